@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# Where ROS is sourced, use it: the ROS wheels must never be installed over a real one.
+ifdef ROS_DISTRO
+VENV_FLAGS := --system-site-packages
+EXTRAS := test
+KEEP_NUMPY := "numpy==$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__)')"
+else
+EXTRAS := ros,test
+endif
+
+.PHONY: demo test
+
+demo: .venv/installed
+	$(BIN)/gvf-nexting demo
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python -m pytest
+
+.venv/installed: setup.py pyproject.toml
+	$(PYTHON) -m venv $(VENV_FLAGS) .venv
+	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]" $(KEEP_NUMPY)
+	touch $@

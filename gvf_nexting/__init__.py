@@ -1,0 +1,43 @@
+"""A sense of what comes next for any robot, learned online."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gvf_nexting.errors import NextingError, NoPath
+
+if TYPE_CHECKING:
+    from gvf_nexting.nexting.basis import DiscountBasis
+    from gvf_nexting.nexting.forecaster import Forecaster
+    from gvf_nexting.nexting.horde import Horde
+    from gvf_nexting.planning.planner import Planner
+    from gvf_nexting.planning.wvf import WorldValueFunction
+
+__version__ = "0.1.0"
+__all__ = [
+    "DiscountBasis",
+    "Forecaster",
+    "Horde",
+    "NextingError",
+    "NoPath",
+    "Planner",
+    "WorldValueFunction",
+]
+
+# Imported on first use, so that `--help` and each node pay only for what they need.
+_MODULES = {
+    "DiscountBasis": "nexting.basis",
+    "Forecaster": "nexting.forecaster",
+    "Horde": "nexting.horde",
+    "Planner": "planning.planner",
+    "WorldValueFunction": "planning.wvf",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

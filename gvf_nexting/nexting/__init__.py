@@ -1,0 +1,1 @@
+"""Learning to forecast: arrays in, arrays out."""

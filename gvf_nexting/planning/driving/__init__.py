@@ -1,0 +1,1 @@
+"""Driving to goals, and learning from the drive, with no ROS."""

@@ -1,0 +1,1 @@
+"""The nodes: thin, and the only importers of rclpy."""
