@@ -1,0 +1,160 @@
+"""The linear map from GVFs at a few discounts to outcomes at any horizon and to any other GVF.
+
+After Jacobsen, Liu, Shariff, White and White, "A Value Function Basis for Nexting and Multi-step
+Prediction". A GVF is the inner product of the future with the sequence 1, γ, γ², …, so several
+of them give the projection of the future onto the span of those sequences.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gvf_nexting.errors import NextingError
+
+Numbers = NDArray[Any]  # real for real discounts, complex for complex ones
+MAX_DISCOUNTS = 2000
+
+
+class DiscountBasis:
+    """Weights over the GVFs `values[i] = Σ_j discounts[i]**j · y[t + 1 + j]`.
+
+    Give complex discounts in conjugate pairs; `weights @ values` is then real up to rounding.
+    """
+
+    def __init__(self, discounts: ArrayLike, ridge: float = 1e-6) -> None:
+        self.discounts = checked_discounts(discounts)
+        if not 1 <= len(self.discounts) <= MAX_DISCOUNTS:
+            raise NextingError(
+                f"a basis needs 1 to {MAX_DISCOUNTS} discounts, not {len(self.discounts)}"
+            )
+        if not isinstance(ridge, int | float | np.number) or not 0 <= ridge < math.inf:
+            raise NextingError(f"ridge must be a finite number, 0 or more, not {ridge!r}")
+        self.ridge = float(ridge)
+        self._gram = 1 / (1 - np.outer(self.discounts, self.discounts.conj()))
+        # The Gram matrix is usually singular to working precision, so it is never inverted.
+        spectrum, self._modes = np.linalg.eigh(self._gram)
+        spectrum = np.maximum(spectrum, 0) + self.ridge
+        resolved = spectrum > 4 * np.finfo(float).eps * spectrum[-1]
+        self._inverse_spectrum = resolved / np.where(resolved, spectrum, 1)
+
+    @classmethod
+    def for_horizon(cls, steps: float, pairs: int = 24, ridge: float = 1e-9) -> "DiscountBasis":
+        """The basis that follows every oscillation for as many cycles as `pairs` allows.
+
+        Discounts Δ radians apart tell oscillations apart for 2π/Δ steps. So they are spaced to
+        reach `steps` at low frequencies, and a constant number of cycles at higher ones. The
+        second half of `discounts` holds the conjugates of the first.
+        """
+        if not 1 <= steps < math.inf or pairs < 2:
+            raise NextingError(
+                f"a basis needs 1 or more steps and 2 or more pairs, not {steps} and {pairs}"
+            )
+        # Frequencies are corner · sinh(u / cycles), with u counting discounts from 0 to π.
+        reach = max(_HEADROOM * steps, 2.001 * pairs)
+        low, high = 1e-3, 1e6
+        for _ in range(60):
+            cycles = math.sqrt(low * high)
+            if cycles * math.asinh(reach / (2 * cycles)) < pairs:
+                low = cycles
+            else:
+                high = cycles
+        position = (np.arange(pairs) + 0.5) / cycles
+        frequency = 2 * np.pi * cycles / reach * np.sinh(position)
+        spacing = 2 * np.pi / reach * np.cosh(position)
+        upper = np.exp(-_OVERLAP * spacing + 1j * frequency)
+        return cls(np.concatenate([upper, upper.conj()]), ridge)
+
+    def outcome_weights(self, horizons: ArrayLike) -> Numbers:
+        """(horizons, discounts): `weights @ values` estimates `y[t + n]`, for n in steps."""
+        whole, part = np.divmod(_checked_steps(horizons, least=1)[:, None], 1)
+        poles = self.discounts.conj()
+        return self._solve(poles ** (whole - 1) * (1 - part + part * poles))
+
+    def sum_weights(self, horizons: ArrayLike) -> Numbers:
+        """(horizons, discounts): `weights @ values` estimates `y[t + 1] + … + y[t + n]`."""
+        whole, part = np.divmod(_checked_steps(horizons, least=0)[:, None], 1)
+        poles = self.discounts.conj()
+        return self._solve((1 - poles**whole) / (1 - poles) + part * poles**whole)
+
+    def value_weights(self, discounts: ArrayLike) -> Numbers:
+        """(asked, discounts): `weights @ values` estimates the GVFs of the discounts asked for."""
+        return self._solve(1 / (1 - np.outer(checked_discounts(discounts), self.discounts.conj())))
+
+    def outcome_residual(self, horizons: ArrayLike) -> NDArray[np.float64]:
+        """Per whole horizon, the worst error of the basis itself on a future of unit norm."""
+        steps = _checked_steps(horizons, least=1)
+        if (steps % 1).any():
+            raise NextingError(f"a residual needs whole numbers of steps, not {steps.tolist()}")
+        overlap = self.discounts.conj() ** (steps[:, None] - 1)
+        return self._residual(np.ones(len(steps)), overlap)
+
+    def value_residual(self, discounts: ArrayLike) -> NDArray[np.float64]:
+        """Per discount asked for, the worst error of the basis itself on a future of unit norm."""
+        asked = checked_discounts(discounts)
+        overlap = 1 / (1 - np.outer(asked, self.discounts.conj()))
+        return self._residual(1 / (1 - np.abs(asked) ** 2), overlap)
+
+    def error_bound(self, weights: ArrayLike, errors: ArrayLike) -> NDArray[np.float64]:
+        """How far `weights @ values` can move if `values[i]` is off by at most `errors[i]`.
+
+        The paper's section 4.2, with the absolute values that it drops: `Σ |weight_i| · ε_i`.
+        """
+        sizes = np.abs(self._per_discount(errors, "errors"))
+        return np.asarray(np.abs(self._per_discount(weights, "weights")) @ sizes)
+
+    def error_variance(self, weights: ArrayLike, covariance: ArrayLike) -> NDArray[np.float64]:
+        """The variance of `weights @ returns`, from the returns' covariance (section 4.1)."""
+        rows = self._per_discount(weights, "weights")
+        spread = rows @ self._per_discount(covariance, "covariance")
+        return np.asarray((spread * rows.conj()).sum(axis=-1).real)
+
+    def _solve(self, overlap: Numbers) -> Numbers:
+        """overlap · (K + ridge·I)⁻¹"""
+        return np.asarray((overlap @ self._modes * self._inverse_spectrum) @ self._modes.conj().T)
+
+    def _residual(self, squared_norm: Numbers, overlap: Numbers) -> NDArray[np.float64]:
+        """The distance from a question to its image in the basis, given their inner products."""
+        energy = np.abs(overlap @ self._modes) ** 2 * self._inverse_spectrum
+        captured = energy @ (1 + self.ridge * self._inverse_spectrum)
+        return np.asarray(np.sqrt(np.maximum(squared_norm - captured, 0)))
+
+    def _per_discount(self, values: ArrayLike, name: str) -> Numbers:
+        array = np.asarray(values)
+        if array.shape[-1:] != self.discounts.shape:
+            raise NextingError(
+                f"{name} needs one entry for each of the {len(self.discounts)} discounts, "
+                f"but has shape {array.shape}"
+            )
+        return array
+
+
+_HEADROOM = 1.0  # the reach of the lowest frequencies, in units of the longest horizon
+_OVERLAP = 1.0  # each discount's bandwidth, in units of the spacing to its neighbours
+
+
+def checked_discounts(discounts: ArrayLike) -> Numbers:
+    """A copy as a flat array, real if every discount is."""
+    array = _flat(discounts, complex, "discounts")
+    if not (np.abs(array) < 1).all():
+        culprit = np.real_if_close(array[~(np.abs(array) < 1)][0])
+        raise NextingError(f"a discount must be smaller than 1 in magnitude, not {culprit}")
+    return array if array.imag.any() else array.real.copy()
+
+
+def _checked_steps(horizons: ArrayLike, least: int) -> Numbers:
+    steps = _flat(horizons, float, "horizons")
+    if not (np.isfinite(steps) & (steps >= least)).all():
+        raise NextingError(f"horizons count steps, {least} or more each; got {steps.tolist()}")
+    return steps
+
+
+def _flat(values: ArrayLike, dtype: type, name: str) -> Numbers:
+    try:
+        array: Numbers = np.array(values, dtype, ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise NextingError(f"{name} must be a list of numbers, not {values!r}") from error
+    if array.ndim != 1:
+        raise NextingError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
+    return array
