@@ -1,1 +1,1 @@
-"""Driving to goals, and learning from the drive, with no ROS."""
+"""Driving to goals, and learning on the way: all of the planner node that is not ROS."""

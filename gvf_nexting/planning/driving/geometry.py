@@ -1,0 +1,50 @@
+"""Poses in the plane."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def wrap(angle: float) -> float:
+    """The same angle, between −π and π."""
+    return (angle + math.pi) % math.tau - math.pi
+
+
+class Pose(NamedTuple):
+    """Where one frame lies in another."""
+
+    x: float
+    y: float
+    yaw: float
+
+    def compose(self, other: "Pose") -> "Pose":
+        """`other`, which is given in this frame, in the outer frame."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return Pose(
+            self.x + cos * other.x - sin * other.y,
+            self.y + sin * other.x + cos * other.y,
+            wrap(self.yaw + other.yaw),
+        )
+
+    def inverse(self) -> "Pose":
+        """The outer frame, in this one."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return Pose(-cos * self.x - sin * self.y, sin * self.x - cos * self.y, -self.yaw)
+
+    def apply(self, points: Floats) -> Floats:
+        """Points (n, 2), which are given in this frame, in the outer frame."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return points @ np.array([[cos, sin], [-sin, cos]]) + (self.x, self.y)
+
+    def distance(self, other: "Pose") -> float:
+        return math.hypot(other.x - self.x, other.y - self.y)
+
+    def is_finite(self) -> bool:
+        return math.isfinite(self.x + self.y + self.yaw)
+
+
+IDENTITY = Pose(0.0, 0.0, 0.0)

@@ -1,0 +1,109 @@
+"""A laser scan, and what it says about points around it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gvf_nexting.jit import kernel
+from gvf_nexting.planning.driving.geometry import IDENTITY, Floats, Pose
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """The fields of a LaserScan, and how the lidar sits on the robot."""
+
+    ranges: ArrayLike
+    angle_min: float
+    angle_increment: float
+    range_min: float
+    range_max: float
+    mount: Pose = IDENTITY
+    upside_down: bool = False
+
+    @cached_property
+    def beams(self) -> Floats:
+        """The ranges as REP 117 has them: +inf is no return, −inf too close, NaN no reading."""
+        beams = np.array(self.ranges, dtype=np.float64).ravel()
+        geometry = self.angle_min + self.angle_increment + self.range_min
+        if not (math.isfinite(geometry) and self.angle_increment and self.mount.is_finite()):
+            return beams[:0]
+        _clean(beams, float(self.range_min), float(self.range_max))
+        return beams
+
+    @cached_property
+    def returns(self) -> Floats:
+        """Where the beams ended (n, 2), in the robot's frame."""
+        return self._ends(self.beams)
+
+    def too_close(self) -> Floats:
+        """Points (n, 2), in the robot's frame, for whatever is too close to measure."""
+        return self._ends(np.where(self.beams == -np.inf, self.range_min / 2, np.nan))
+
+    def beside(self, points: Floats, robot: Pose = IDENTITY) -> tuple[Floats, Floats]:
+        """Each point's distance from the lidar (n,), and the beams on either side of it (n, 2).
+
+        `robot` is the robot's pose in the points' frame. Outside the field of view, beams are NaN.
+        """
+        return _beside(points, self.beams, *self._fan(robot))
+
+    def faces_forward(self) -> bool:
+        """Whether the field of view takes in the way ahead."""
+        _, _, first, step = self._fan(IDENTITY)
+        return _beam_index(0.0, first, step) <= len(self.beams)
+
+    def _ends(self, ranges: Floats) -> Floats:
+        return _ends(ranges, *self._fan(IDENTITY))
+
+    def _fan(self, robot: Pose) -> tuple[float, float, float, float]:
+        """The lidar's position, its first beam's direction and the angle from beam to beam."""
+        lidar, sign = robot.compose(self.mount), -1.0 if self.upside_down else 1.0
+        return lidar.x, lidar.y, lidar.yaw + sign * self.angle_min, sign * self.angle_increment
+
+
+@kernel
+def _clean(beams: Floats, range_min: float, range_max: float) -> None:
+    for i in range(len(beams)):
+        if beams[i] >= range_max:
+            beams[i] = np.inf
+        elif -np.inf < beams[i] < max(range_min, 1e-3):  # many drivers write zero for no reading
+            beams[i] = np.nan
+
+
+@kernel
+def _ends(ranges: Floats, x: float, y: float, first: float, step: float) -> Floats:
+    points = np.empty((len(ranges), 2))
+    count = 0
+    for i in range(len(ranges)):
+        if math.isfinite(ranges[i]):
+            points[count, 0] = x + ranges[i] * math.cos(first + i * step)
+            points[count, 1] = y + ranges[i] * math.sin(first + i * step)
+            count += 1
+    return points[:count]
+
+
+@kernel
+def _beam_index(bearing: float, first: float, step: float) -> float:
+    return ((bearing - first) / step) % (2 * math.pi / abs(step))
+
+
+@kernel
+def _beside(
+    points: Floats, beams: Floats, x: float, y: float, first: float, step: float
+) -> tuple[Floats, Floats]:
+    count = len(beams)
+    full_circle = (count + 1) * abs(step) > 2 * math.pi
+    distances, sides = np.empty(len(points)), np.empty((len(points), 2))
+    for i in range(len(points)):
+        dx, dy = points[i, 0] - x, points[i, 1] - y
+        distances[i] = math.sqrt(dx * dx + dy * dy)
+        index = _beam_index(math.atan2(dy, dx), first, step)
+        if index < count - 1:
+            sides[i, 0], sides[i, 1] = beams[int(index)], beams[int(index) + 1]
+        elif full_circle and count > 0:
+            sides[i, 0], sides[i, 1] = beams[-1], beams[0]
+        else:
+            sides[i, 0] = sides[i, 1] = np.nan
+    return distances, sides
