@@ -13,6 +13,7 @@ from numba.extending import is_jitted
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Lets sums vectorise, but keeps the NaN and infinity checks that full fastmath would remove.
+# Test with `np.isnan(x)` or `abs(x) < np.inf`: `np.isfinite` subtracts, and reassoc folds that.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 

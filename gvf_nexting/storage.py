@@ -21,6 +21,10 @@ State = dict[str, Any]  # arrays and JSON values, nested in dicts and lists
 PathLike = str | os.PathLike[str]
 
 
+class DamagedFile(NextingError):
+    """The file is not a whole saved state."""
+
+
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` only once it is whole on disk."""
@@ -75,7 +79,7 @@ def load(path: PathLike, kind: str, version: int) -> State:
     except OSError as error:
         raise NextingError(f"cannot read {path}: {error.strerror or error}") from error
     except (zipfile.BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise NextingError(
+        raise DamagedFile(
             f"{path} is damaged, or is not a saved {kind}; restore it or name another file"
         ) from error
     if found_kind != kind:
