@@ -1,0 +1,32 @@
+"""Two rooms with two doors between them. Behind the nearer door lies a carpet that no map shows."""
+
+import numpy as np
+
+from gvf_nexting.planning.driving.geometry import Pose
+from gvf_nexting.sim.world import Box, Disc, Obstacle, SlowPatch, World
+
+RESOLUTION = 0.05
+WIDTH, HEIGHT = 6.0, 4.0
+WALLS = (
+    Box(0.0, 0.0, WIDTH, 0.1),
+    Box(0.0, HEIGHT - 0.1, WIDTH, HEIGHT),
+    Box(0.0, 0.0, 0.1, HEIGHT),
+    Box(WIDTH - 0.1, 0.0, WIDTH, HEIGHT),
+    Box(2.3, 0.0, 3.7, 0.55),
+    Box(2.3, 1.45, 3.7, 2.1),
+    Box(2.3, 3.3, 3.7, HEIGHT),
+    Box(0.0, 3.2, 1.0, HEIGHT),
+)
+CARPET = SlowPatch(Box(2.1, 0.55, 3.9, 1.45), factor=0.25)
+BIN = Obstacle(Disc(5.3, 3.2, 0.2))
+
+DEMO_START = Pose(0.9, 1.0, 0.0)
+DEMO_GOALS = (Pose(5.1, 1.0, 0.0), DEMO_START)
+
+
+def demo_world() -> World:
+    floor = World(np.zeros((round(HEIGHT / RESOLUTION), round(WIDTH / RESOLUTION))), RESOLUTION)
+    world = World(np.any([floor.cells(wall) for wall in WALLS], axis=0), RESOLUTION)
+    world.add(CARPET)
+    world.add(BIN)
+    return world
