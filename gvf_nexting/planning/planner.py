@@ -1,0 +1,263 @@
+"""A world value function over a map: routes and travel times between any two places."""
+
+import cmath
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gvf_nexting.errors import NextingError, NoPath
+from gvf_nexting.planning.failures import (
+    GoalBlocked,
+    GoalOffMap,
+    StartBlocked,
+    StartOffMap,
+    Unreachable,
+)
+from gvf_nexting.planning.map_files import read_map
+from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, MapError, OccupancyMap, check_size
+from gvf_nexting.planning.moves import STRAIGHT, UNREACHED, Cells
+from gvf_nexting.planning.smoothing import Points, smooth, walk
+from gvf_nexting.planning.sweeps import Column, descend
+from gvf_nexting.planning.terrain import Terrain, around
+from gvf_nexting.planning.way_out import way_out
+
+CACHE_BYTES = 100 << 20  # for the columns of recent goals; the latest is kept whatever its size
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    points: NDArray[np.float64]  # (n, 2) from the start to the goal, at most a cell apart
+    times: NDArray[np.float64]  # (n,) seconds from the start to each point
+    length: float  # metres
+
+    @property
+    def eta(self) -> float:
+        """Seconds from the start to the goal."""
+        return float(self.times[-1])
+
+
+class _Place(NamedTuple):
+    row: int
+    col: int
+    cell: int  # flat, as in Moves
+    point: complex  # on the bordered grid, as in smoothing
+    x: float
+    y: float
+
+    def __str__(self) -> str:
+        return f"({self.x:g}, {self.y:g})"
+
+
+class Planner:
+    """Plans for a round robot that drives at `speed`. Use it from one thread at a time.
+
+    Routes keep `robot_radius` from obstacles, and `clearance` more where that costs little.
+    Unknown space is an obstacle unless `allow_unknown` is set.
+    """
+
+    def __init__(
+        self,
+        occupancy: OccupancyMap,
+        *,
+        robot_radius: float = 0.2,
+        clearance: float = 0.3,
+        speed: float = 0.22,
+        allow_unknown: bool = False,
+        max_regions: int = 5000,
+    ) -> None:
+        for name, metres in ("robot_radius", robot_radius), ("clearance", clearance):
+            if not 0 <= metres < math.inf:
+                raise NextingError(f"{name} must be 0 or more metres, not {metres}")
+        if not 0 < speed < math.inf:
+            raise NextingError(f"speed must be above 0 metres a second, not {speed}")
+        self.map = replace(occupancy, cells=np.array(occupancy.cells, np.int8, order="C"))
+        self.robot_radius, self.clearance, self.speed = robot_radius, clearance, speed
+        self.allow_unknown = allow_unknown
+        size = occupancy.resolution
+        self._terrain = Terrain(
+            self.map.cells, robot_radius / size, clearance / size, allow_unknown
+        )
+        self._columns: dict[int, Column] = {}  # by goal, the least recently used first
+        self._max_regions = max_regions
+        self._origin = complex(*occupancy.origin[:2])
+        self._cell_side = cmath.rect(size, occupancy.origin[2])
+
+    @classmethod
+    def from_map(cls, path: str | Path, robot_radius: float = 0.2, **options: Any) -> "Planner":
+        """From a map_server YAML file or a Moving AI `.map`."""
+        return cls(read_map(path), robot_radius=robot_radius, **options)
+
+    @classmethod
+    def from_grid(
+        cls,
+        free: ArrayLike,
+        resolution: float = 1.0,
+        robot_radius: float = 0.0,
+        clearance: float = 0.0,
+        *,
+        origin: tuple[float, float, float] = (0.0, 0.0, 0.0),
+        **options: Any,
+    ) -> "Planner":
+        """From a boolean array that is True where a cell is free."""
+        free = np.asarray(free)
+        if free.ndim == 2:
+            check_size(*free.shape)
+        if free.dtype != np.bool_ and not np.isin(free, (0, 1)).all():
+            raise MapError("free must be boolean: True for a free cell, False for an obstacle")
+        cells = np.where(free, np.int8(FREE), np.int8(OCCUPIED))
+        occupancy = OccupancyMap(cells, resolution, origin)
+        return cls(occupancy, robot_radius=robot_radius, clearance=clearance, **options)
+
+    @property
+    def passable(self) -> NDArray[np.bool_]:
+        """Whether the robot fits at each cell's centre."""
+        return self._terrain.weights > 0
+
+    @property
+    def obstacle_distance(self) -> NDArray[np.float32]:
+        """Metres from each cell's centre to an obstacle, capped just past radius plus clearance."""
+        return self._terrain.distance * np.float32(self.map.resolution)
+
+    def plan(self, start: ArrayLike, goal: ArrayLike, *, tolerance: float = 0.0) -> Plan:
+        """The best route, or NoPath. A goal with no room may move by up to `tolerance` metres."""
+        source = self._locate(start, "start", StartOffMap)
+        escape, cell = self._leave(source)
+        target = self._arrive(self._locate(goal, "goal", GoalOffMap), tolerance)
+        moves, column = self._terrain.moves, self._column(target.cell)
+        if not column.settle(moves, cell):
+            unknown = "" if self.allow_unknown else " through known space"
+            raise Unreachable(
+                f"no route{unknown} from {source} to {target} is wide enough for a robot of "
+                f"radius {self.robot_radius:g} m"
+            )
+        route = descend(moves, column.costs, cell)
+        corners = smooth(moves, route, complex(escape[-1]), target.point)
+        points, times, length = walk(moves, np.concatenate([escape, corners]))
+        world = self._to_world(points).view(np.float64).reshape(-1, 2)
+        world[0], world[-1] = (source.x, source.y), (target.x, target.y)
+        size = self.map.resolution
+        return Plan(world, times * (size / self.speed), length * size)
+
+    def travel_times(self, goal: ArrayLike) -> NDArray[np.float32]:
+        """Seconds from every cell to `goal` by the fastest way; inf where there is none."""
+        target = self._arrive(self._locate(goal, "goal", GoalOffMap), 0.0)
+        moves = self._terrain.moves.timed()
+        column = Column(np.array([target.cell]), len(moves.weights))
+        column.settle(moves)
+        costs = self._terrain.unflatten(column.costs)
+        seconds = costs.astype(np.float32)
+        seconds *= self.map.resolution / self.speed / STRAIGHT
+        seconds[costs == UNREACHED] = np.inf
+        return seconds
+
+    def update(self, rows: ArrayLike, cols: ArrayLike, states: ArrayLike) -> None:
+        """Set cells to FREE, OCCUPIED or UNKNOWN, or by a boolean that is True for occupied."""
+        rows, cols = self._cells(rows, cols)
+        states = np.asarray(states)
+        if states.dtype == np.bool_:
+            states = np.where(states, OCCUPIED, FREE)
+        valid = (states == FREE) | (states == OCCUPIED) | (states == UNKNOWN)
+        if states.size not in (1, len(rows)) or not valid.all():
+            raise NextingError(
+                f"states must be {FREE} (free), {OCCUPIED} (occupied) or {UNKNOWN} (unknown): "
+                "one in all, or one for each cell"
+            )
+        self._repair(self._terrain.update(rows, cols, states.astype(np.int8).ravel()))
+
+    def set_pace(self, rows: ArrayLike, cols: ArrayLike, pace: ArrayLike) -> None:
+        """Multiply the time it takes to leave these cells, and reset every other cell's to 1.
+
+        `pace` is one number, one for each cell, or (cells, 8) with one for each direction: k is
+        k * 45° from the map's x axis. It is clipped to the range from 0.1 to 1,000.
+        """
+        rows, cols = self._cells(rows, cols)
+        pace = np.asarray(pace, np.float64)
+        if pace.shape not in ((), (len(rows),), (len(rows), 8)) or not (pace > 0).all():
+            raise NextingError("pace must be above 0, and of shape (), (cells,) or (cells, 8)")
+        pace = np.broadcast_to(pace if pace.ndim == 2 else pace[..., None], (len(rows), 8))
+        self._repair(self._terrain.set_pace(rows, cols, pace))
+
+    def _repair(self, changed: Cells) -> None:
+        if len(changed):
+            columns = self._columns.items()
+            self._columns = {goal: each for goal, each in columns if each.note_changes(changed)}
+
+    def _column(self, goal: int) -> Column:
+        column = self._columns.pop(goal, None)
+        if column is None:
+            size = len(self._terrain.moves.weights)
+            while self._columns and 4 * size * (len(self._columns) + 1) > CACHE_BYTES:
+                del self._columns[next(iter(self._columns))]
+            column = Column(np.array([goal]), size)
+        self._columns[goal] = column
+        return column
+
+    def _cells(self, rows: ArrayLike, cols: ArrayLike) -> tuple[Cells, Cells]:
+        rows, cols = np.ravel(rows), np.ravel(cols)
+        whole = not len(rows) or {rows.dtype.kind, cols.dtype.kind} <= {"i", "u"}
+        if len(rows) != len(cols) or not whole or not self.map.contains(rows, cols).all():
+            raise NextingError(
+                f"rows and cols must be equally many whole numbers, within {self.map.shape}"
+            )
+        return rows.astype(np.int64), cols.astype(np.int64)
+
+    def _locate(self, position: Any, role: str, off_map: type[NoPath]) -> _Place:
+        try:
+            x, y = map(float, position)
+        except (TypeError, ValueError):
+            raise NextingError(f"the {role} must be two numbers, x and y, not {position}") from None
+        offset = (complex(x, y) - self._origin) / self._cell_side
+        height, width = self.map.shape
+        if not (0 <= offset.real < width and 0 <= offset.imag < height):
+            (left, bottom), (right, top) = self.map.corners().min(0), self.map.corners().max(0)
+            raise off_map(
+                f"the {role} ({x:g}, {y:g}) is off the map, which spans x from {left:g} to "
+                f"{right:g} and y from {bottom:g} to {top:g}"
+            )
+        row, col = int(offset.imag), int(offset.real)
+        return _Place(row, col, (row + 1) * (width + 2) + col + 1, offset + (0.5 + 0.5j), x, y)
+
+    def _to_world(self, points: Points) -> Points:
+        return (points - (0.5 + 0.5j)) * self._cell_side + self._origin
+
+    def _leave(self, start: _Place) -> tuple[Points, int]:
+        """The line from the start to a cell where the robot fits, and that cell."""
+        if self._terrain.moves.weights[start.cell]:
+            return np.array([start.point]), start.cell
+        if not self._terrain.distance[start.row, start.col]:
+            raise StartBlocked(f"the start {start} is {self._obstacle_at(start)}")
+        escape = way_out(self._terrain, start.row, start.col, start.point)
+        if escape is None:
+            raise StartBlocked(
+                f"there is no room near the start {start} for a robot of radius "
+                f"{self.robot_radius:g} m"
+            )
+        return escape
+
+    def _arrive(self, goal: _Place, tolerance: float) -> _Place:
+        """The goal if the robot fits there, or else the nearest cell where it does."""
+        if self._terrain.moves.weights[goal.cell]:
+            return goal
+        margin = math.ceil(min(tolerance / self.map.resolution, sum(self.map.shape)))
+        window = around(np.array(goal.row), np.array(goal.col), margin)
+        rows, cols = np.nonzero(self._terrain.weights[window])
+        centres = self.map.centre_of(rows + window[0].start, cols + window[1].start)
+        offsets = np.linalg.norm(centres - (goal.x, goal.y), axis=1)
+        if (offsets <= tolerance).any():
+            return self._locate(centres[offsets.argmin()], "goal", GoalOffMap)
+        if distance := self._terrain.distance[goal.row, goal.col] * self.map.resolution:
+            unknown = "" if self.allow_unknown else " or unknown space"
+            raise GoalBlocked(
+                f"the goal {goal} is {distance:.2g} m from an obstacle{unknown}, too close for a "
+                f"robot of radius {self.robot_radius:g} m"
+            )
+        raise GoalBlocked(f"the goal {goal} is {self._obstacle_at(goal)}")
+
+    def _obstacle_at(self, place: _Place) -> str:
+        if self.map.cells[place.row, place.col] == UNKNOWN:
+            return "in unknown space, which is closed unless allow_unknown is set"
+        return "in an obstacle"
