@@ -20,6 +20,10 @@ PLAIN_STEPS = np.array([[STRAIGHT, DIAGONAL] * 4], np.int32)
 Cells = NDArray[np.int64]
 Costs = NDArray[np.uint32]
 
+# For kernels that allocate nothing: counting references to their arrays would cost more than
+# their work.
+inner_kernel = kernel(_nrt=False)
+
 
 class Moves(NamedTuple):
     """Leaving a cell in direction k costs `steps[ground[cell], k] * weights[cell] / PLAIN`.
@@ -50,7 +54,7 @@ def neighbour(cell: int, direction: int, stride: int) -> int:
     return cell + COL_STEP[direction] + ROW_STEP[direction] * stride
 
 
-@kernel
+@inner_kernel
 def cost_via(moves: Moves, costs: Costs, cell: int, direction: int) -> int:
     """The cost to the goal after one move: minus Q(cell, goal, direction). No corner is cut."""
     weights, ground, steps, stride = moves

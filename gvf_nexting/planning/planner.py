@@ -1,6 +1,7 @@
 """A world value function over a map: routes and travel times between any two places."""
 
 import cmath
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from gvf_nexting.planning.failures import (
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, MapError, OccupancyMap, check_size
 from gvf_nexting.planning.moves import STRAIGHT, UNREACHED, Cells
+from gvf_nexting.planning.regions import MAX_REGIONS, Regions
 from gvf_nexting.planning.smoothing import Points, smooth, walk
 from gvf_nexting.planning.sweeps import Column, descend
 from gvf_nexting.planning.terrain import Terrain, around
@@ -74,6 +76,8 @@ class Planner:
                 raise NextingError(f"{name} must be 0 or more metres, not {metres}")
         if not 0 < speed < math.inf:
             raise NextingError(f"speed must be above 0 metres a second, not {speed}")
+        if not 1 <= max_regions <= MAX_REGIONS:
+            raise NextingError(f"max_regions must be from 1 to {MAX_REGIONS:,}, not {max_regions}")
         self.map = replace(occupancy, cells=np.array(occupancy.cells, np.int8, order="C"))
         self.robot_radius, self.clearance, self.speed = robot_radius, clearance, speed
         self.allow_unknown = allow_unknown
@@ -83,6 +87,7 @@ class Planner:
         )
         self._columns: dict[int, Column] = {}  # by goal, the least recently used first
         self._max_regions = max_regions
+        self._regions: Regions | None = None
         self._origin = complex(*occupancy.origin[:2])
         self._cell_side = cmath.rect(size, occupancy.origin[2])
 
@@ -122,6 +127,13 @@ class Planner:
         """Metres from each cell's centre to an obstacle, capped just past radius plus clearance."""
         return self._terrain.distance * np.float32(self.map.resolution)
 
+    @property
+    def regions(self) -> Regions:
+        """The coarse graph behind `eta`, built on first use."""
+        if self._regions is None:
+            self._regions = Regions(self._terrain.moves.timed(), self._max_regions)
+        return self._regions
+
     def plan(self, start: ArrayLike, goal: ArrayLike, *, tolerance: float = 0.0) -> Plan:
         """The best route, or NoPath. A goal with no room may move by up to `tolerance` metres."""
         source = self._locate(start, "start", StartOffMap)
@@ -141,6 +153,32 @@ class Planner:
         world[0], world[-1] = (source.x, source.y), (target.x, target.y)
         size = self.map.resolution
         return Plan(world, times * (size / self.speed), length * size)
+
+    def eta(self, starts: ArrayLike, goals: ArrayLike) -> NDArray[np.float64]:
+        """Seconds from each of (n, 2) starts to each of (m, 2) goals; inf where no plan exists."""
+        starts, goals = _points(starts, "starts"), _points(goals, "goals")
+        sources, targets = self._passable_cells(starts), self._passable_cells(goals)
+        escapes = np.zeros(len(starts))
+        for index in np.flatnonzero(sources == 0):
+            with contextlib.suppress(NoPath):
+                line, sources[index] = self._leave(self._locate(starts[index], "start", NoPath))
+                escapes[index] = walk(self._terrain.moves, line)[1][-1]
+        cells = np.full((len(starts), len(goals)), np.inf)
+        costs = self.regions.between(sources[sources > 0], targets[targets > 0])
+        cells[np.ix_(sources > 0, targets > 0)] = costs / STRAIGHT
+        return (cells + escapes[:, None]) * (self.map.resolution / self.speed)
+
+    def best_goal(self, start: ArrayLike, goals: ArrayLike, rewards: ArrayLike = 0.0) -> int:
+        """The index of the goal with the most reward, in seconds, less its travel time."""
+        source = self._locate(start, "start", StartOffMap)
+        self._leave(source)
+        goals, rewards = _points(goals, "goals"), np.asarray(rewards, np.float64)
+        if rewards.shape not in ((), (len(goals),)) or not np.isfinite(rewards).all():
+            raise NextingError(f"rewards must be {len(goals)} finite numbers, one for each goal")
+        values = rewards - self.eta((source.x, source.y), goals)[0]
+        if not np.isfinite(values).any():
+            raise Unreachable(f"none of the {len(goals)} goals can be reached from {source}")
+        return int(values.argmax())
 
     def travel_times(self, goal: ArrayLike) -> NDArray[np.float32]:
         """Seconds from every cell to `goal` by the fastest way; inf where there is none."""
@@ -183,6 +221,7 @@ class Planner:
 
     def _repair(self, changed: Cells) -> None:
         if len(changed):
+            self._regions = None
             columns = self._columns.items()
             self._columns = {goal: each for goal, each in columns if each.note_changes(changed)}
 
@@ -204,6 +243,12 @@ class Planner:
                 f"rows and cols must be equally many whole numbers, within {self.map.shape}"
             )
         return rows.astype(np.int64), cols.astype(np.int64)
+
+    def _passable_cells(self, points: NDArray[np.float64]) -> Cells:
+        """The flat cell of each point, or 0 where the robot does not fit."""
+        rows, cols = self.map.cell_of(points)
+        cells = np.where(self.map.contains(rows, cols), self._terrain.flatten(rows, cols), 0)
+        return np.where(self._terrain.moves.weights[cells], cells, 0)
 
     def _locate(self, position: Any, role: str, off_map: type[NoPath]) -> _Place:
         try:
@@ -261,3 +306,13 @@ class Planner:
         if self.map.cells[place.row, place.col] == UNKNOWN:
             return "in unknown space, which is closed unless allow_unknown is set"
         return "in an obstacle"
+
+
+def _points(values: ArrayLike, name: str) -> NDArray[np.float64]:
+    with contextlib.suppress(TypeError, ValueError):
+        points = np.asarray(values, np.float64)
+        if points.ndim <= 2 and (points.shape[-1:] == (2,) or not points.size):
+            if not np.isfinite(points).all():
+                raise NextingError(f"{name} must be finite, but have NaN or infinity")
+            return points.reshape(-1, 2)
+    raise NextingError(f"{name} must be points (x, y), in an array of shape (n, 2)")

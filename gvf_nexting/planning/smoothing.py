@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.jit import kernel
-from gvf_nexting.planning.moves import DIAGONAL, STRAIGHT, Cells, Moves
+from gvf_nexting.planning.moves import DIAGONAL, PLAIN, STRAIGHT, Cells, Moves, inner_kernel
 
 Points = NDArray[np.complex128]  # col + row·i, which makes a point one scalar to a kernel
+Floats = NDArray[np.float64]
 EPSILON = 1e-9
-ROUNDING_PASSES = 4
-ROUNDING_PRICE = 1.02  # how much dearer than a sharp corner a round one may be
+STATIONS_PER_LEG = 16
+ROUNDING_PASSES = 5
+SLACK = 0.1  # the extra cost that one shortcut may add, so that a ragged wall does not veto it
 GENTLE_TURN = math.cos(math.radians(4))
 
 
@@ -23,38 +25,62 @@ GENTLE_TURN = math.cos(math.radians(4))
 def smooth(moves: Moves, route: Cells, start: complex, goal: complex) -> Points:
     """The corners of a line from `start`, in the route's first cell, to `goal`, in its last."""
     points = np.empty(len(route) + 2, np.complex128)
-    points[0], points[-1] = start, goal
+    points[0] = start
+    count = 1
     for index, cell in enumerate(route):
-        points[index + 1] = complex(cell % moves.stride, cell // moves.stride)
-    points = _pull_taut(moves, points)
-    for _ in range(ROUNDING_PASSES):
+        if index in (0, len(route) - 1) or route[index + 1] - cell != cell - route[index - 1]:
+            points[count] = complex(cell % moves.stride, cell // moves.stride)
+            count += 1
+    points[count] = goal
+    points = points[: count + 1]
+    # A pull overshoots each corner that it passes, and one from the other end takes that back.
+    for turn in range(ROUNDING_PASSES):
+        if turn < 2 and len(points) > 2:
+            points = _pull_taut(moves, points, turn == 0)
         points = _round_corners(moves, points)
     return points
 
 
 @kernel
-def _pull_taut(moves: Moves, points: Points) -> Points:
-    """Keep only the points at which a straight line from the last kept one has to end."""
-    spent = np.empty(len(points))
-    spent[0] = 0
-    for index in range(1, len(points)):
-        spent[index] = spent[index - 1] + _line(moves, points[index - 1], points[index])[0]
-    last = len(points) - 1
-    anchor, count = 0, 1
-    while anchor < last:
+def _pull_taut(moves: Moves, corners: Points, forwards: bool) -> Points:
+    """From one end, go straight to the farthest point that is safe and no dearer, and repeat."""
+    points, times, shunned = _stations(moves, corners)
+    anchor, last, step = (0, len(points) - 1, 1) if forwards else (len(points) - 1, 0, -1)
+    kept = anchor
+    while anchor != last:
         # Gallop until a shortcut fails, then bisect.
-        good, bad = anchor + 1, last + 1
+        remaining = abs(last - anchor)
+        good, bad = 1, remaining + 1
         while bad - good > 1:
-            trial = min(anchor + 4 * (good - anchor), last) if bad > last else (good + bad) // 2
-            cost, safe = _line(moves, points[anchor], points[trial])
-            if safe and cost <= (spent[trial] - spent[anchor]) * (1 + EPSILON) + EPSILON:
+            trial = min(4 * good, remaining) if bad > remaining else (good + bad) // 2
+            first, second = min(anchor, anchor + step * trial), max(anchor, anchor + step * trial)
+            time, shunning = times[second] - times[first], shunned[second] - shunned[first]
+            if _improves(moves, points[first], points[second], time, shunning):
                 good = trial
             else:
                 bad = trial
-        anchor = good
-        points[count] = points[anchor]
-        count += 1
-    return points[:count]
+        anchor += step * good
+        kept += step
+        points[kept] = points[anchor]
+    return points[: kept + 1] if forwards else points[kept:]
+
+
+@kernel
+def _stations(moves: Moves, corners: Points) -> tuple[Points, Floats, Floats]:
+    """The corners with a few points between each two, and the cost from the start to each."""
+    points = np.empty(STATIONS_PER_LEG * len(corners), np.complex128)
+    times, shunned = np.empty(len(points)), np.empty(len(points))
+    points[0], times[0], shunned[0] = corners[0], 0.0, 0.0
+    count = 1
+    for index in range(1, len(corners)):
+        start, leg = corners[index - 1], corners[index] - corners[index - 1]
+        pieces = min(math.ceil(_span(leg) - EPSILON), STATIONS_PER_LEG)
+        for piece in range(1, pieces + 1):
+            points[count] = start + leg * (piece / pieces)
+            time, shunning, _ = _line(moves, points[count - 1], points[count])
+            times[count], shunned[count] = times[count - 1] + time, shunned[count - 1] + shunning
+            count += 1
+    return points[:count], times, shunned
 
 
 @kernel
@@ -72,10 +98,8 @@ def _round_corners(moves: Moves, points: Points) -> Points:
         while depth > 0.1:
             entry = corner + back * min(depth / _norm(back), 0.3)
             leaving = corner + ahead * min(depth / _norm(ahead), 0.3)
-            cost, safe = _line(moves, entry, leaving)
-            if safe and cost <= ROUNDING_PRICE * (
-                _line(moves, entry, corner)[0] + _line(moves, corner, leaving)[0]
-            ):
+            before, after = _line(moves, entry, corner), _line(moves, corner, leaving)
+            if _improves(moves, entry, leaving, before[0] + after[0], before[1] + after[1]):
                 rounded[count], rounded[count + 1] = entry, leaving
                 count += 1
                 break
@@ -85,43 +109,61 @@ def _round_corners(moves: Moves, points: Points) -> Points:
     return rounded[: count + 1]
 
 
-@kernel
-def _line(moves: Moves, start: complex, end: complex) -> tuple[float, bool]:
-    """The cost of a straight line, and whether it is safe. Long unsafe lines are cut short."""
+@inner_kernel
+def _line(moves: Moves, start: complex, end: complex) -> tuple[float, float, bool]:
+    """A straight line's time, its extra cost for nearing obstacles, and whether it is safe.
+
+    Both are in plain cells, and incomplete if a long line is unsafe.
+    """
     weights, ground, steps, stride = moves
     length = _norm(end - start)
     if length < EPSILON:
-        return 0.0, True
+        return 0.0, 0.0, True
     straight, diagonal, straight_share, diagonal_share = _heading(end - start)
-    # Walk along the longer axis, u, one strip between two lines of cell centres at a time.
+    # Walk along the longer axis, u, one line of cell centres at a time.
     u0, v0, u1, v1, u_stride, v_stride = start.real, start.imag, end.real, end.imag, 1, stride
     if straight & 2:
         u0, v0, u1, v1, u_stride, v_stride = v0, u0, v1, u1, stride, 1
     if u1 < u0:
         u0, v0, u1, v1 = u1, v1, u0, v0
     slope = (v1 - v0) / (u1 - u0)
+    spread, v_min, v_max = abs(slope), min(v0, v1), max(v0, v1)
     at = np.uint64
-    total, safe = 0.0, True
-    for strip in range(int(u0), math.ceil(u1)):
-        near, far = max(u0, strip), min(u1, strip + 1)
-        v_near, v_far = v0 + (near - u0) * slope, v0 + (far - u0) * slope
-        middle = (v_near + v_far) / 2
-        lowest, highest = min(v_near, v_far) + EPSILON, max(v_near, v_far) - EPSILON
-        for v in range(int(lowest), int(highest) + 2):
-            nearness = max(1 - abs(v - middle), 0.0) * (far - near)
-            for u in strip, strip + 1:
-                cell = at(u * u_stride + v * v_stride)
-                safe &= weights[cell] > 0
-                rate = float(weights[cell])
-                if len(steps) > 1:
-                    row = at(ground[cell])
-                    rate *= steps[row, straight] * straight_share + (
-                        steps[row, diagonal] * diagonal_share
-                    )
-                total += nearness * rate
-        if not safe and length > 2:
-            break
-    return total * length / (u1 - u0), safe
+    time, shunning, safe = 0.0, 0.0, True
+    for u in range(int(u0 + EPSILON), int(u1 - EPSILON) + 2):
+        v, base = v0 + (u - u0) * slope, u * u_stride
+        # Between the lines before and after this one, it passes beside these one to four cells.
+        low = base + int(max(v - spread, v_min) + EPSILON) * v_stride
+        high = base + (int(min(v + spread, v_max) - EPSILON) + 1) * v_stride
+        v = min(max(v, v_min), v_max)
+        below = base + int(v + EPSILON) * v_stride
+        above = min(below + v_stride, high)
+        if min(weights[at(low)], weights[at(below)], weights[at(above)], weights[at(high)]) == 0:
+            safe = False
+            if length > 2:
+                break
+        share = max(min(u + 0.5, u1) - max(u - 0.5, u0), 0.0)
+        if len(steps) == 1 and max(weights[at(below)], weights[at(above)]) == PLAIN:
+            time += share
+            continue
+        upper = share * (v - int(v + EPSILON))
+        for cell, part in (at(below), share - upper), (at(above), upper):
+            row = at(ground[cell])
+            pace = steps[row, straight] * straight_share + steps[row, diagonal] * diagonal_share
+            time += part * pace
+            shunning += part * max(weights[cell] / PLAIN - 1, 0.0)
+    stretch = length / (u1 - u0)
+    return time * stretch, shunning * stretch, safe
+
+
+@inner_kernel
+def _improves(moves: Moves, start: complex, end: complex, time: float, shunning: float) -> bool:
+    """Whether a straight line is safe, and neither slower nor nearer obstacles than another way.
+
+    The two are not traded, or a long shortcut would spend what it saves on brushing a wall.
+    """
+    new_time, new_shunning, safe = _line(moves, start, end)
+    return safe and new_time <= time + EPSILON and new_shunning <= shunning + SLACK
 
 
 @kernel
@@ -141,7 +183,12 @@ def _norm(line: complex) -> float:
 
 
 @kernel
-def walk(moves: Moves, corners: Points) -> tuple[Points, NDArray[np.float64], float]:
+def _span(line: complex) -> float:
+    return max(abs(line.real), abs(line.imag))
+
+
+@kernel
+def walk(moves: Moves, corners: Points) -> tuple[Points, Floats, float]:
     """Points at most a cell apart along a line, the time to each in plain cells, and its length."""
     size = 1
     for index in range(1, len(corners)):

@@ -16,6 +16,7 @@ from gvf_nexting.planning.moves import (
     Costs,
     Moves,
     cost_via,
+    inner_kernel,
     neighbour,
 )
 
@@ -33,6 +34,8 @@ class Column:
     def __init__(self, goals: Cells, size: int) -> None:
         self._goals = goals
         self.costs: Costs = np.empty(size, np.uint32)
+        self._frontier: Cells  # sorted entries, each `cost << 32 | cell`
+        self._swept: int
         self._restart()
 
     def settle(self, moves: Moves, cell: int = EVERYWHERE) -> bool:
@@ -54,7 +57,7 @@ class Column:
     def _restart(self) -> None:
         self.costs.fill(UNREACHED)
         self.costs[self._goals] = 0
-        self._frontier = self._goals  # sorted entries, each `cost << 32 | cell`
+        self._frontier = self._goals
         self._changes: list[Cells] = []
         self._waiting = self._swept = 0
 
@@ -87,22 +90,22 @@ def sweep(moves: Moves, costs: Costs, seeds: Cells, until: int) -> tuple[Cells, 
             break
         limit = cheapest + STRAIGHT
         while admitted < len(seeds) and seeds[admitted] >> 32 < limit:
-            wave = _with_room(wave, count + 1)
+            wave = with_room(wave, count + 1)
             wave[count] = seeds[admitted]
             count += 1
             admitted += 1
-        following = _with_room(following, 8 * count)
+        following = with_room(following, 8 * count)
         swept += count
         count, cheapest = _advance(moves, costs, wave, count, limit, following)
         wave, following = following, wave
-    remaining = _with_room(wave, count + len(seeds) - admitted)
+    remaining = with_room(wave, count + len(seeds) - admitted)
     for index in range(admitted, len(seeds)):
         remaining[count] = seeds[index]
         count += 1
     return remaining[:count], int(swept)
 
 
-@kernel
+@inner_kernel
 def _advance(
     moves: Moves, costs: Costs, wave: Cells, count: np.int64, limit: np.int64, following: Cells
 ) -> tuple[np.int64, np.int64]:
@@ -161,12 +164,12 @@ def withdraw(moves: Moves, costs: Costs, changed: Cells, budget: int) -> tuple[C
         if _best_move(moves, costs, cell) < 0:
             costs[cell] = UNREACHED
             budget -= 1
-            suspects = _with_room(suspects, count + 8)
+            suspects = with_room(suspects, count + 8)
             count = _suspect_neighbours(costs, cell, moves.stride, suspects, count)
     return suspects[:count], budget >= 0
 
 
-@kernel
+@inner_kernel
 def _suspect_neighbours(
     costs: Costs, cell: int, stride: int, suspects: Cells, count: np.int64
 ) -> np.int64:
@@ -179,19 +182,18 @@ def _suspect_neighbours(
 @kernel
 def descend(moves: Moves, costs: Costs, start: int) -> Cells:
     """The cells that the greedy policy visits from a settled `start` to the goal."""
-    route = np.empty(1024, np.int64)
-    cell, count = start, np.int64(0)
-    while True:
-        if count == len(route):
-            route = _with_room(route, count + 1)
-        route[count] = cell
-        count += 1
-        if costs[cell] == 0:
-            return route[:count]
-        cell = neighbour(cell, _best_move(moves, costs, cell), moves.stride)
+    route = np.empty(128, np.int64)
+    route[0] = cell = start
+    count = np.int64(1)
+    while costs[cell]:
+        route = with_room(route, count + 1)
+        while costs[cell] and count < len(route):
+            route[count] = cell = neighbour(cell, _best_move(moves, costs, cell), moves.stride)
+            count += 1
+    return route[:count]
 
 
-@kernel
+@inner_kernel
 def _best_move(moves: Moves, costs: Costs, cell: int) -> int:
     """A direction that gets to the goal within the cell's cost, or -1."""
     for direction in range(8):
@@ -202,7 +204,7 @@ def _best_move(moves: Moves, costs: Costs, cell: int) -> int:
 
 
 @kernel
-def _with_room(entries: Cells, size: np.int64) -> Cells:
+def with_room(entries: Cells, size: np.int64) -> Cells:
     if size <= len(entries):
         return entries
     grown = np.empty(2 * size, np.int64)

@@ -1,6 +1,7 @@
 """What a map means to one robot: where it fits, what it shuns, and how fast the ground is."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from gvf_nexting.planning.moves import PLAIN, PLAIN_STEPS, Cells, Moves
 
 SHUNNING = 2.0  # the extra cost of brushing an obstacle, as a multiple of the travel time
 MIN_PACE, MAX_PACE = 0.1, 1000.0
+Value = TypeVar("Value", bound=np.generic)
 Window = tuple[slice, slice]
 
 
@@ -31,7 +33,7 @@ class Terrain:
     def flatten(self, rows: Cells, cols: Cells) -> Cells:
         return (rows + 1) * self.moves.stride + cols + 1
 
-    def unflatten(self, values: NDArray[np.generic]) -> NDArray[np.generic]:
+    def unflatten(self, values: NDArray[Value]) -> NDArray[Value]:
         """A 2-D view, without the border, of an array that has one value for each flat cell."""
         return values.reshape(-1, self.moves.stride)[1:-1, 1:-1]
 
@@ -39,7 +41,7 @@ class Terrain:
         """Set cells, and return the flat cells whose moves changed."""
         before = self.cells[rows, cols]
         self.cells[rows, cols] = states
-        differs = self.cells[rows, cols] != before
+        differs = np.flatnonzero(self.cells[rows, cols] != before)
         rows, cols = rows[differs], cols[differs]
         if not len(rows):
             return rows
