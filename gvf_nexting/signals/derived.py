@@ -1,0 +1,84 @@
+"""Signals that are computed from a message's fields: angles, sectors and checked readings."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gvf_nexting.signals.messages import Message, type_of
+from gvf_nexting.signals.scans import SECTORS, distance, nearest_ranges
+from gvf_nexting.signals.selectors import FieldPath
+
+
+_NO_FIX = -1
+
+
+class Derivation(NamedTuple):
+    """`compute` takes the `sources`, of which the first is a number, and gives the `outputs`."""
+
+    sources: tuple[str, ...]
+    compute: Callable[..., Sequence[float]]
+    outputs: tuple[FieldPath, ...]
+
+
+def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> Sequence[float]:
+    """Fixed-axis angles (REP 103), the same for a quaternion of any sign and length."""
+    xx, yy, zz, ww = x * x, y * y, z * z, w * w
+    if not 0 < xx + yy + zz + ww < math.inf:
+        return math.nan, math.nan, math.nan
+    sine, cosine = 2 * (w * x + y * z), ww - xx - yy + zz
+    return (
+        math.atan2(sine, cosine),
+        math.atan2(2 * (w * y - x * z), math.hypot(sine, cosine)),
+        math.atan2(2 * (w * z + x * y), ww + xx - yy - zz),
+    )
+
+
+def _position_if_fixed(status: int, *position: float) -> Sequence[float]:
+    return (math.nan,) * 3 if status == _NO_FIX else position
+
+
+_DERIVATIONS = {
+    "geometry_msgs/Quaternion": Derivation(
+        ("x", "y", "z", "w"), roll_pitch_yaw, (("roll",), ("pitch",), ("yaw",))
+    ),
+    "sensor_msgs/LaserScan": Derivation(
+        ("angle_min", "angle_increment", "range_min", "range_max", "ranges"),
+        nearest_ranges,
+        tuple(("nearest", sector) for sector in SECTORS),
+    ),
+    "sensor_msgs/Range": Derivation(
+        ("range", "min_range", "max_range"), lambda *fields: (distance(*fields),), (("range",),)
+    ),
+    "sensor_msgs/NavSatFix": Derivation(
+        ("status.status", "latitude", "longitude", "altitude"),
+        _position_if_fixed,
+        (("latitude",), ("longitude",), ("altitude",)),
+    ),
+}
+
+
+def derived_paths(message: Message) -> tuple[FieldPath, ...]:
+    derivation = _DERIVATIONS.get(type_of(message))
+    return derivation.outputs if derivation else ()
+
+
+def derivation_of(message: Message, path: FieldPath) -> Derivation | None:
+    if path in derived_paths(message):
+        return _DERIVATIONS[type_of(message)]
+    if type_of(message) == "sensor_msgs/LaserScan" and len(path) == 2 and path[0] == "ranges":
+        return _beam(path)
+    return None
+
+
+@functools.cache
+def _beam(path: FieldPath) -> Derivation | None:
+    if not path[1][1:-1].removeprefix("-").isdecimal():
+        return None
+    index = int(path[1][1:-1])
+
+    def compute(minimum: float, maximum: float, ranges: Sequence[float]) -> Sequence[float]:
+        present = -len(ranges) <= index < len(ranges)
+        return (distance(float(ranges[index]), minimum, maximum) if present else math.nan,)
+
+    return Derivation(("range_min", "range_max", "ranges"), compute, (path,))

@@ -1,0 +1,67 @@
+"""What a message holds, whether rclpy or rosbags made it."""
+
+import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+Message = Any
+
+
+def type_of(value: object) -> str:
+    """A message's type without the middle part, such as "sensor_msgs/Imu", or else ""."""
+    if hasattr(value, "__msgtype__"):
+        return short_type(value.__msgtype__)
+    if hasattr(value, "get_fields_and_field_types"):
+        return f"{type(value).__module__.partition('.')[0]}/{type(value).__name__}"
+    return ""
+
+
+def short_type(name: str) -> str:
+    return name.replace("/msg/", "/")
+
+
+def fields_of(message: Message) -> list[str]:
+    if hasattr(message, "get_fields_and_field_types"):
+        names = message.get_fields_and_field_types()
+    else:
+        names = vars(message)
+    return [name for name in names if not name.startswith(("__", "structure_needs_"))]
+
+
+def is_number(value: object) -> bool:
+    # rclpy gives a `byte` field as bytes.
+    return isinstance(value, (int, float, np.number, np.bool_, bytes))
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, (list, array.array, np.ndarray))
+
+
+def keys_of(owner: Message, elements: Sequence[Any]) -> Sequence[str]:
+    """The names by which an array's elements are found whatever their order, if they have any."""
+    for field in ("name", "joint_names"):  # beside the array, as in JointState
+        names = getattr(owner, field, None)
+        if isinstance(names, list) and len(names) == len(elements):
+            return names
+    if isinstance(elements, list) and elements:
+        for field in ("child_frame_id", "name"):  # in each element, as in TFMessage
+            if isinstance(getattr(elements[0], field, None), str):
+                return [getattr(element, field) for element in elements]
+    return ()
+
+
+def usable_keys(owner: Message, elements: Sequence[Any]) -> Sequence[str]:
+    keys = keys_of(owner, elements)
+    distinct = {key for key in keys if key and isinstance(key, str)}
+    return keys if len(distinct) == len(keys) else ()
+
+
+def position_of(key: str, keys: Sequence[str], length: int) -> int | None:
+    """Where the element with that name, or else that index, is."""
+    if key in keys:
+        return keys.index(key)
+    if key.removeprefix("-").isdecimal() and -length <= int(key) < length:
+        return int(key)
+    return None
