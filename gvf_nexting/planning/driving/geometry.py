@@ -38,7 +38,7 @@ class Pose(NamedTuple):
     def apply(self, points: Floats) -> Floats:
         """Points (n, 2), which are given in this frame, in the outer frame."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
-        return points @ np.array([[cos, sin], [-sin, cos]]) + (self.x, self.y)
+        return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]) + (self.x, self.y))
 
     def distance(self, other: "Pose") -> float:
         return math.hypot(other.x - self.x, other.y - self.y)
@@ -48,3 +48,14 @@ class Pose(NamedTuple):
 
 
 IDENTITY = Pose(0.0, 0.0, 0.0)
+
+
+def keys_of(squares: NDArray[np.number]) -> NDArray[np.int64]:
+    """One number for each pair of whole numbers (n, 2). The key of a sum is the sum of the keys."""
+    whole = squares.astype(np.int64)
+    return np.asarray((whole[:, 0] << 32) + whole[:, 1])
+
+
+def squares_of(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    x = (keys + (1 << 31)) >> 32
+    return np.column_stack([x, keys - (x << 32)])

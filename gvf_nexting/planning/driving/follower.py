@@ -1,0 +1,128 @@
+"""Following a route on a differential drive, and turning to the goal's heading at its end."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf_nexting.planning.driving.geometry import Floats, Pose, wrap
+from gvf_nexting.planning.driving.guard import Guard
+from gvf_nexting.planning.driving.motion import Sample
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.status import STOP, Command
+
+SPACING = 0.05  # metres between a route's points
+LOOKAHEAD = 0.2  # metres, plus a second's travel
+TURN_GAIN = 2.5  # rad/s for each radian of error
+TURN_ON_THE_SPOT = 1.0  # radians of error at which the robot stops to turn
+GENTLE = 0.6  # the share of the braking limits that is planned on, which leaves room for lag
+DRIFT_NOISE = 0.025  # m/s
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    x: float
+    y: float
+    yaw: float | None
+
+
+class Route(NamedTuple):
+    goal: Goal
+    points: Floats  # (n, 2), evenly spaced
+    times: Floats  # seconds from the start to each point
+
+    @classmethod
+    def through(cls, goal: Goal, corners: Floats, times: Floats) -> "Route":
+        along = np.concatenate([[0.0], np.hypot(*np.diff(corners, axis=0).T).cumsum()])
+        even = np.linspace(0.0, along[-1], math.ceil(along[-1] / SPACING) + 1)
+        points = np.column_stack([np.interp(even, along, axis) for axis in corners.T])
+        return cls(goal, points, np.interp(even, along, times))
+
+
+class Follower:
+    """Steers for a point a little way along the route."""
+
+    def __init__(self, route: Route, settings: PlannerSettings, guard: Guard) -> None:
+        self.route, self._settings, self._guard = route, settings, guard
+        self.progress = 0  # index of the route's point nearest to the robot
+        self.off_route = 0.0  # metres
+        self.at_goal = False  # in position, if not yet in heading
+        self._points = [complex(x, y) for x, y in route.points.tolist()]
+        self._lookahead = round((LOOKAHEAD + settings.max_speed) / SPACING)
+
+    def command(self, sample: Sample, drift: complex, blocked: bool) -> Command | None:
+        """The velocity to aim for, or None on arrival."""
+        settings, goal, pose = self._settings, self.route.goal, sample.pose
+        self._advance(sample.position)
+        target = self._points[min(self.progress + self._lookahead, len(self._points) - 1)]
+        bearing = _bearing(pose, target)
+        self._check_arrival(pose, stuck=blocked or abs(bearing) > TURN_ON_THE_SPOT / 2)
+        if self.at_goal:
+            error = 0.0 if goal.yaw is None else wrap(goal.yaw - pose.yaw)
+            if abs(error) <= settings.heading_tolerance / 2:
+                return None
+            return Command(0.0, self._turn_rate(error))
+
+        bearing = self._guard.swerve(sample.odometry, bearing, abs(target - sample.position))
+        crab = sideways(drift, pose.yaw + bearing) / settings.max_speed
+        error = wrap(bearing - math.asin(min(max(crab, -0.9), 0.9)))
+        left = abs(self._points[-1] - sample.position)
+        speed = min(settings.max_speed, math.sqrt(2 * GENTLE * settings.max_acceleration * left))
+        alignment = max(1 - (error / TURN_ON_THE_SPOT) ** 2, 0.0)
+        return Command(speed * alignment, self._turn_rate(error))
+
+    def time_left(self, pose: Pose) -> float:
+        """Seconds of driving, and of turning on the spot before and after it."""
+        goal, points = self.route.goal, self._points
+        if self.at_goal or len(points) < 2:
+            return 0.0 if goal.yaw is None else self._turn_time(goal.yaw - pose.yaw)
+        target = points[min(self.progress + self._lookahead, len(points) - 1)]
+        first_turn = max(abs(_bearing(pose, target)) - TURN_ON_THE_SPOT / 2, 0.0)
+        seconds = float(self.route.times[-1] - self.route.times[self.progress])
+        seconds += first_turn / self._settings.max_turn_rate
+        if goal.yaw is not None:
+            approach = points[-1] - points[max(len(points) - 1 - self._lookahead, 0)]
+            seconds += self._turn_time(goal.yaw - math.atan2(approach.imag, approach.real))
+        return seconds
+
+    def _advance(self, position: complex) -> None:
+        window = self._points[self.progress : self.progress + self._lookahead]
+        distances = [abs(point - position) for point in window]
+        self.off_route = min(distances)
+        self.progress += distances.index(self.off_route)
+
+    def _check_arrival(self, pose: Pose, stuck: bool) -> None:
+        """Aim for half the tolerance, but settle for most of it rather than circle the goal."""
+        left = math.hypot(self.route.goal.x - pose.x, self.route.goal.y - pose.y)
+        share = 1.0 if self.at_goal else 0.75 if stuck else 0.5
+        self.at_goal = left <= share * self._settings.goal_tolerance
+
+    def _turn_rate(self, error: float) -> float:
+        braking = math.sqrt(2 * GENTLE * self._settings.max_turn_acceleration * abs(error))
+        rate = min(self._settings.max_turn_rate, TURN_GAIN * abs(error), braking)
+        return math.copysign(rate, error)
+
+    def _turn_time(self, angle: float) -> float:
+        return abs(wrap(angle)) / self._settings.max_turn_rate + 1 / TURN_GAIN
+
+
+def sideways(drift: complex, heading: float) -> float:
+    """The part of a drift that is to the left of a heading, less what may be noise."""
+    speed = drift.imag * math.cos(heading) - drift.real * math.sin(heading)
+    return speed if abs(speed) > DRIFT_NOISE else 0.0
+
+
+def ramp(last: Command, wanted: Command, elapsed: float, settings: PlannerSettings) -> Command:
+    """The nearest command to the wanted one that the acceleration limits allow."""
+    if last == wanted == STOP:
+        return STOP
+    step, turn_step = settings.max_acceleration * elapsed, settings.max_turn_acceleration * elapsed
+    return Command(
+        min(max(wanted.speed, last.speed - step), last.speed + step),
+        min(max(wanted.turn_rate, last.turn_rate - turn_step), last.turn_rate + turn_step),
+    )
+
+
+def _bearing(pose: Pose, target: complex) -> float:
+    return wrap(math.atan2(target.imag - pose.y, target.real - pose.x) - pose.yaw)

@@ -1,0 +1,89 @@
+"""A planner's grid, built from the map, the lidar's obstacles and the learned terrain."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf_nexting.planning.driving.experience import ACTIONS, TILE
+from gvf_nexting.planning.driving.geometry import Floats, Pose
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.terrain import OPEN_FLOOR, Terrain
+from gvf_nexting.planning.failures import GoalOffMap
+from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
+from gvf_nexting.planning.planner import Planner
+
+MARGIN = 0.03  # metres that plans add to the robot's radius, to stay outside the guard's
+MAPLESS_RESOLUTION = 0.05
+MAPLESS_BORDER = 2.0  # metres of open floor around everything, so that there is a way round it
+MAPLESS_SPAN = 200.0
+
+
+class Layers:
+    """Keeps a Planner in step with what is laid over its map."""
+
+    def __init__(self, base: OccupancyMap, settings: PlannerSettings) -> None:
+        self.base, self._radius = base, settings.robot_radius + MARGIN
+        self.planner = Planner(
+            base,
+            robot_radius=self._radius,
+            clearance=settings.clearance,
+            speed=settings.max_speed,
+            allow_unknown=settings.allow_unknown,
+        )
+        self._changed: NDArray[np.intp] = np.empty(0, np.intp)  # flat cells that differ from base
+        self._terrain = OPEN_FLOOR
+
+    @classmethod
+    def around(cls, points: Floats, settings: PlannerSettings) -> "Layers":
+        """Open floor for a robot with no map, with room to spare so that it seldom has to grow."""
+        border = 3 * MAPLESS_BORDER + 2 * settings.robot_radius
+        low, high = np.floor(points.min(axis=0) - border), np.ceil(points.max(axis=0) + border)
+        if np.ptp(points, axis=0).max() > MAPLESS_SPAN:
+            raise GoalOffMap(
+                f"with no map, the goal and all that was seen must lie within {MAPLESS_SPAN:g} m; "
+                "give a nearer goal or a map"
+            )
+        width, height = np.round((high - low) / MAPLESS_RESOLUTION).astype(int)
+        cells = np.full((height, width), FREE, np.int8)
+        return cls(OccupancyMap(cells, MAPLESS_RESOLUTION, (low[0], low[1], 0.0)), settings)
+
+    def surrounds(self, points: Floats) -> bool:
+        corners, border = self.base.corners(), MAPLESS_BORDER + 2 * self._radius
+        return bool(((points > corners[0] + border) & (points < corners[2] - border)).all())
+
+    def lay_obstacles(self, points: Floats, robot: Pose) -> None:
+        """Replace the obstacles. Where the robot stands is free, unless it is a mapped wall."""
+        occupied = self._flat(points)
+        occupied = occupied[~np.isin(occupied, self._flat(np.array([robot[:2]])))]
+        reach = self._radius + self.base.resolution
+        steps = np.arange(-reach, reach, self.base.resolution / 2)
+        square = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+        under = self._flat(square[np.hypot(*square.T) <= reach] + robot[:2])
+        under = under[self.base.cells.flat[under] == UNKNOWN]
+
+        cells = np.unique(np.concatenate([self._changed, under, occupied]))
+        states = self.base.cells.flat[cells]
+        states[np.searchsorted(cells, under)] = FREE
+        states[np.searchsorted(cells, occupied)] = OCCUPIED
+        rows, cols = np.unravel_index(cells, self.base.shape)
+        self.planner.update(rows, cols, states)
+        self._changed = np.concatenate([under, occupied])
+
+    def lay_terrain(self, terrain: Terrain) -> None:
+        if terrain is self._terrain:
+            return
+        self._terrain = terrain
+        # Points close enough together to land in every cell, however the map is turned.
+        count = math.ceil(TILE / self.base.resolution * (1.5 if self.base.origin[2] else 1.0))
+        steps = (np.arange(count) + 0.5) / count
+        inside = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+        rows, cols = self.base.cell_of((terrain.tiles[:, None] + inside) * TILE)
+        on_map = self.base.contains(rows, cols)
+        turns = self.base.origin[2] / math.tau + np.arange(8) / 8
+        pace = terrain.pace[:, np.round(turns * ACTIONS).astype(int) % ACTIONS]
+        self.planner.set_pace(rows[on_map], cols[on_map], pace[np.nonzero(on_map)[0]])
+
+    def _flat(self, points: Floats) -> NDArray[np.intp]:
+        rows, cols = self.base.cell_of(points)
+        return np.asarray((rows * self.base.shape[1] + cols)[self.base.contains(rows, cols)])

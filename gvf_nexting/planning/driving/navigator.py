@@ -1,0 +1,206 @@
+"""Drives a robot to goals, on plain values and an explicit clock."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf_nexting.planning.driving.experience import TILE
+from gvf_nexting.planning.driving.follower import Goal, Route
+from gvf_nexting.planning.driving.geometry import IDENTITY, Floats, Pose
+from gvf_nexting.planning.driving.guard import Guard
+from gvf_nexting.planning.driving.memory import Memory
+from gvf_nexting.planning.driving.motion import Motion, is_jump
+from gvf_nexting.planning.driving.router import Router, Sighting
+from gvf_nexting.planning.driving.scan import Scan
+from gvf_nexting.planning.driving.senses import Watchdog, odometry_fault, scan_fault
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.status import STOP, Command, State, Status
+from gvf_nexting.planning.driving.terrain import Terrain
+from gvf_nexting.planning.driving.trip import Trip
+from gvf_nexting.planning.map_files import read_map
+from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
+from gvf_nexting.storage import PathLike
+
+PARTING_ZEROS = 5  # commands after a trip ends, in case one is lost; then silence
+
+
+class Navigator:
+    """Feed it a map, odometry, scans and goals, and send on what `command` returns.
+
+    Planning happens only in `work`, which may have a thread of its own, with `travel_times`.
+    `save` may be called from anywhere. Everything else belongs to one thread, and never waits.
+    A `terrain`, if given, is planned on in place of what is learned.
+    """
+
+    def __init__(
+        self, settings: PlannerSettings | None = None, *, terrain: Terrain | None = None
+    ) -> None:
+        self.settings = settings = settings or PlannerSettings()
+        self._motion, self._guard, self._memory = Motion(), Guard(settings), Memory(settings)
+        self._router = Router(settings, self._motion, self._memory, terrain)
+        self._odometry = Watchdog("odometry", settings.odometry_timeout)
+        self._scan = Watchdog("scan", settings.scan_timeout)
+        self._trip: Trip | None = None
+        self._ending, self._zeros_left = Status(State.IDLE), 0
+        self._last_tick = math.inf
+        self._crashed = ""  # set by the planning thread
+        if settings.map_file:
+            self.set_map(read_map(settings.map_file))
+
+    @property
+    def active(self) -> bool:
+        return self._trip is not None
+
+    @property
+    def status(self) -> Status:
+        trip = self._trip
+        return trip.status if trip else self._ending
+
+    @property
+    def route(self) -> Route | None:
+        follower = self._trip and self._trip.follower
+        return follower.route if follower else None
+
+    @property
+    def eta(self) -> float:
+        """Seconds until arrival; NaN with no route."""
+        follower, sample = self._trip and self._trip.follower, self._motion.latest
+        return follower.time_left(sample.pose) if follower and sample else math.nan
+
+    @property
+    def warning(self) -> str:
+        """Why the model file is not in use, if it is not."""
+        return self._memory.warning
+
+    @property
+    def can_save(self) -> bool:
+        """Whether saving unasked is right: the place is known, and the file is not another's."""
+        settled = self._router.map is not None or not self.settings.use_map
+        return settled and self._memory.owns_file
+
+    def set_map(self, occupancy: OccupancyMap) -> None:
+        if self.settings.use_map:
+            self._router.map = occupancy
+
+    def go_without_map(self) -> None:
+        """Build the world from the lidar until a map comes. Does nothing with no lidar."""
+        self._router.mapless = self.settings.use_lidar
+
+    def set_odometry(self, now: float, pose: Pose, correction: Pose | None = IDENTITY) -> None:
+        """`pose` is in the odometry frame, and `correction` is that frame's pose in the map."""
+        fault = odometry_fault(pose, correction)
+        self._odometry.feed(now, fault)
+        if correction is None or fault:
+            return
+        last, sample = self._motion.latest, self._motion.measure(now, pose, correction)
+        if last and is_jump(last, sample, last.odometry, sample.odometry):
+            self._guard.forget()  # its points were in the frame that has just been reset
+            self._scan.feed(now, "the odometry jumped; waiting for the next scan")
+
+    def set_scan(self, now: float, scan: Scan, age: float = 0.0) -> None:
+        """`age` is how long ago the scan was taken."""
+        taken = now - max(age, 0.0)
+        sample = self._motion.at(taken)
+        if sample is None or self._odometry.fault(now):
+            return  # there is no telling where its returns are
+        fault = scan_fault(scan, sample.pose, self._router.map)
+        self._scan.feed(taken, fault)
+        if not fault:
+            self._guard.see(taken, scan, sample.odometry)
+            self._router.sighting = Sighting(taken, scan, sample.pose)
+
+    def set_goal(self, now: float, x: float, y: float, yaw: float | None = None) -> None:
+        """Go to this pose in the map. With no `yaw`, any heading will do."""
+        if not Pose(x, y, yaw or 0.0).is_finite():
+            self.fail(f"the goal ({x}, {y}, {yaw}) is not finite")
+            return
+        self._trip = Trip(now, Goal(x, y, yaw), self.settings, self._motion, self._guard)
+        self._crashed = ""
+
+    def cancel(self) -> None:
+        if self._trip:
+            self._end(Status(State.CANCELLED))
+
+    def fail(self, reason: str) -> None:
+        self._end(Status(State.FAILED, reason))
+
+    def command(self, now: float) -> Command | None:
+        """What to send to the wheels now. None means send nothing, and leave them to others."""
+        elapsed = min(max(now - self._last_tick, 0.0), 2 / self.settings.control_rate)
+        self._last_tick = now
+        if self._trip and self._crashed:
+            self.fail(self._crashed)
+        command = self._drive(self._trip, now, elapsed) if self._trip else STOP
+        self._motion.ask(now, command)
+        if self._trip is None:
+            if not self._zeros_left:
+                return None
+            self._zeros_left -= 1
+        return command
+
+    def work(self) -> bool:
+        """Do whatever mapping, learning and planning is due, and say whether there was any."""
+        try:
+            return self._router.work()
+        except Exception as error:
+            self._crashed = f"internal error while planning: {error!r}"
+            self._router.request = None
+            raise
+
+    def travel_times(self) -> tuple[NDArray[np.float32], float, Pose] | None:
+        """Seconds from each cell to the goal, with the grid's resolution and origin."""
+        route = self.route
+        return route and self._router.travel_times(route.goal)
+
+    def pace_map(self) -> tuple[Floats, Floats]:
+        """The centres (n, 2) of the tiles learned to be unusual, and their worst slowdown (n,)."""
+        terrain = self._memory.terrain()
+        return (terrain.tiles + 0.5) * TILE, terrain.pace.max(axis=1)
+
+    def save(self, path: PathLike | None = None) -> None:
+        """Write what was learned, by default to `model_file`."""
+        self._memory.save(path)
+
+    def warm_up(self) -> None:
+        """Compile every kernel, on a made-up trip, so that no real command waits for one."""
+        cells = np.zeros((60, 60), np.int8)
+        cells[0] = OCCUPIED
+        rehearsal = Navigator()
+        rehearsal.set_map(OccupancyMap(cells, 0.05))
+        rehearsal.set_goal(0.0, 2.5, 1.5)
+        for tick in range(4):
+            now, ahead = float(tick), np.full(5, 1.0 if tick < 2 else 2.4)
+            rehearsal.set_odometry(now, Pose(0.5, 0.2, 0.6))
+            rehearsal.set_scan(now, Scan(ahead, -0.05, 0.025, 0.1, 5.0))
+            rehearsal.command(now)
+            rehearsal.work()
+        rehearsal.travel_times()
+
+    def _drive(self, trip: Trip, now: float, elapsed: float) -> Command:
+        fault, sample = self._fault(now), self._motion.latest
+        if fault or sample is None:
+            command = trip.wait(elapsed, fault)
+        else:
+            command = trip.step(now, elapsed, sample, self._router.answer)
+        if self.settings.learning:
+            self._memory.events.extend(trip.events)
+        trip.events.clear()
+        if trip.status.state in (State.ARRIVED, State.FAILED):
+            self._end(trip.status)
+            return STOP
+        self._router.request = None if fault else trip.request
+        return command
+
+    def _fault(self, now: float) -> str:
+        if fault := self._odometry.fault(now):
+            return fault
+        if self.settings.use_lidar and (fault := self._scan.fault(now)):
+            return fault
+        return "" if self._router.map or self._router.mapless else "no map has arrived"
+
+    def _end(self, status: Status) -> None:
+        if self._trip:
+            self._zeros_left = PARTING_ZEROS
+        self._trip = self._router.request = None
+        self._ending = status

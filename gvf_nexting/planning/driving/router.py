@@ -1,0 +1,160 @@
+"""The slow half of navigation: keeping the world up to date, and planning through it."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf_nexting.errors import NextingError, NoPath
+from gvf_nexting.planning.driving.follower import Goal, Route
+from gvf_nexting.planning.driving.geometry import Floats, Pose
+from gvf_nexting.planning.driving.layers import Layers
+from gvf_nexting.planning.driving.memory import Memory
+from gvf_nexting.planning.driving.motion import Motion
+from gvf_nexting.planning.driving.obstacles import Obstacles
+from gvf_nexting.planning.driving.place import Place
+from gvf_nexting.planning.driving.scan import Scan
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.terrain import OPEN_FLOOR, Terrain
+from gvf_nexting.planning.maps import OccupancyMap
+
+REPLAN_PERIOD = 0.5  # seconds, at least, between plans that obstacles prompt
+IN_THE_WAY = 0.1  # metres beyond the robot's radius
+OPENING = 4  # obstacle points that must go before a better way may have opened
+EVENTS_PER_LESSON = 50
+
+
+class Sighting(NamedTuple):
+    time: float
+    scan: Scan
+    pose: Pose  # the robot's, in the map
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    goal: Goal
+    since: float  # when the goal was given
+
+
+class Answer(NamedTuple):
+    request: Request
+    route: Route | None
+    problem: str = ""
+    final: bool = False  # whether waiting cannot solve the problem
+
+
+class Router:
+    """Works in one thread. Others talk to it by replacing its public attributes, with no locks."""
+
+    def __init__(
+        self, settings: PlannerSettings, motion: Motion, memory: Memory, told: Terrain | None
+    ) -> None:
+        self.map: OccupancyMap | None = None
+        self.mapless = not settings.use_map
+        self.sighting: Sighting | None = None
+        self.request: Request | None = None
+        self.answer: Answer | None = None
+        self.terrain = told or OPEN_FLOOR
+
+        self._settings, self._motion, self._memory = settings, motion, memory
+        self._learns = settings.learning and told is None
+        self._map: OccupancyMap | None = None
+        self._sighting: Sighting | None = None
+        self._layers: Layers | None = None
+        self._obstacles = Obstacles()
+        self._outdated, self._planned_at, self._most_obstacles = False, -math.inf, 0
+
+    def work(self) -> bool:
+        occupancy, sighting, request = self.map, self.sighting, self.request
+        busy = False
+        if occupancy is not None and occupancy is not self._map:
+            self._take_map(occupancy)
+            busy = True
+        if sighting is not None and sighting is not self._sighting:
+            self._look(sighting)
+            busy = True
+        if len(self._memory.events) >= EVENTS_PER_LESSON:
+            self._memory.learn()
+        sample = self._motion.latest
+        if request is None or sample is None or (self._map is None and not self.mapless):
+            return busy
+        is_new = self.answer is None or self.answer.request is not request
+        if is_new or (self._outdated and abs(sample.time - self._planned_at) >= REPLAN_PERIOD):
+            if is_new:
+                self._recall()
+            self.answer = self._answer(request, sample.pose)
+            self._outdated, self._planned_at = self.answer.route is None, sample.time
+            self._most_obstacles = len(self._obstacles.points)
+            busy = True
+        return busy
+
+    def travel_times(self, goal: Goal) -> tuple[NDArray[np.float32], float, Pose] | None:
+        if self._layers is None:
+            return None
+        try:
+            seconds = self._layers.planner.travel_times((goal.x, goal.y))
+        except NoPath:
+            return None
+        seconds /= self.terrain.usual_speed
+        return seconds, self._layers.base.resolution, Pose(*self._layers.base.origin)
+
+    def _take_map(self, occupancy: OccupancyMap) -> None:
+        if self._map is None:  # until now, what passed for the map frame may have been another
+            self._obstacles = Obstacles()
+        self._map, self._layers, self._outdated = occupancy, None, True
+        self._layers = Layers(occupancy, self._settings)
+        self._memory.enter(Place.of_map(occupancy))
+        self._recall()
+
+    def _recall(self) -> None:
+        if self._map is None:
+            self._memory.enter(Place.of_points(self._obstacles.points))
+        if self._learns:
+            self.terrain = self._memory.terrain()
+
+    def _look(self, sighting: Sighting) -> None:
+        self._sighting = sighting
+        if self._map is None and not self.mapless:
+            return
+        new = self._obstacles.see(*sighting, self._map)
+        self._most_obstacles = max(self._most_obstacles, len(self._obstacles.points))
+        if self._most_obstacles - len(self._obstacles.points) >= OPENING:
+            self._outdated = True
+        elif len(new) and not self._outdated and self.answer and self.answer.route:
+            route = self.answer.route.points[::2]
+            gaps = np.abs(_complex(new)[:, None] - _complex(route))
+            self._outdated = bool(gaps.min() < self._settings.robot_radius + IN_THE_WAY)
+
+    def _answer(self, request: Request, pose: Pose) -> Answer:
+        try:
+            return Answer(request, self._route(request.goal, pose, self._obstacles.points))
+        except NextingError:
+            pass
+        try:
+            self._route(request.goal, pose, np.empty((0, 2)))
+        except NextingError as error:
+            return Answer(request, None, str(error), final=True)
+        # Only obstacles close the way. Those from before this goal may have left: go and see.
+        self._obstacles.forget_before(request.since)
+        try:
+            return Answer(request, self._route(request.goal, pose, self._obstacles.points))
+        except NextingError:
+            return Answer(request, None, "obstacles that the lidar has seen close every way")
+
+    def _route(self, goal: Goal, pose: Pose, obstacles: Floats) -> Route:
+        start, end = (pose.x, pose.y), (goal.x, goal.y)
+        if self._map is None:
+            everything = np.vstack([start, end, obstacles])
+            if self._layers is None or not self._layers.surrounds(everything):
+                self._layers = Layers.around(everything, self._settings)
+        assert self._layers is not None
+        self._layers.lay_terrain(self.terrain)
+        self._layers.lay_obstacles(obstacles, pose)
+        plan = self._layers.planner.plan(start, end, tolerance=self._settings.goal_tolerance / 2)
+        return Route.through(goal, plan.points, plan.times / self.terrain.usual_speed)
+
+
+def _complex(points: Floats) -> NDArray[np.complex128]:
+    return np.asarray(points[:, 0] + 1j * points[:, 1])

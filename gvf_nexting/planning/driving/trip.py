@@ -1,0 +1,147 @@
+"""One goal, from when it is given until the robot arrives or gives up."""
+
+import cmath
+import math
+
+from gvf_nexting.planning.driving.experience import Move, Stall
+from gvf_nexting.planning.driving.follower import Follower, Goal, ramp, sideways
+from gvf_nexting.planning.driving.guard import CRAWL, Guard
+from gvf_nexting.planning.driving.motion import Motion, Sample
+from gvf_nexting.planning.driving.moves import MoveRecorder
+from gvf_nexting.planning.driving.router import Answer, Request
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.stalls import Cause, Recovery, StallDetector
+from gvf_nexting.planning.driving.status import STOP, Command, State, Status
+
+OFF_ROUTE = 0.6  # metres from the route at which it plans afresh
+PROGRESS = 0.3  # metres that count as getting somewhere
+MAX_STALLS = 20
+STALL_REACH = 0.25  # metres ahead of the robot's centre at which a stall is recorded
+
+DRIVING = Status(State.DRIVING)
+
+
+class Trip:
+    """Turns routes into commands. `request` is what it wants planned, `events` what it has met."""
+
+    def __init__(
+        self, now: float, goal: Goal, settings: PlannerSettings, motion: Motion, guard: Guard
+    ) -> None:
+        self.request = Request(goal, now)
+        self.status = Status(State.PLANNING)
+        self.follower: Follower | None = None
+        self.events: list[Move | Stall] = []
+        self._settings, self._motion, self._guard = settings, motion, guard
+        self._recorder, self._detector = MoveRecorder(settings.max_speed), StallDetector(motion)
+        self._recovery: Recovery | None = None
+        self._answer: Answer | None = None
+        self._blocked, self._stalls = False, 0
+        self._milestone: Sample | None = None
+        self._time_since_milestone = 0.0
+
+    def wait(self, elapsed: float, reason: str) -> Command:
+        """Stop at once, because something that driving relies on is missing."""
+        self._recorder.discard()
+        self._detector.reset()
+        if self._recovery:
+            self._recovery.interrupt()
+        self.status = Status(State.WAITING, reason)
+        self._lose_patience(elapsed)
+        return STOP
+
+    def step(self, now: float, elapsed: float, sample: Sample, answer: Answer | None) -> Command:
+        if answer and answer is not self._answer and answer.request is self.request:
+            self._answer = answer
+            self.follower = answer.route and Follower(answer.route, self._settings, self._guard)
+        if self._recovery is None and self._detector.stalled(now, sample):
+            self._stall(sample)
+            return STOP  # no ramp: the robot is standing still already
+        wanted = self._recover(self._recovery, sample) if self._recovery else self._follow(sample)
+        if self._milestone is None or abs(sample.position - self._milestone.position) > PROGRESS:
+            self._milestone, self._time_since_milestone = sample, 0.0
+        self._lose_patience(elapsed)
+        return self._limit(wanted, elapsed, sample, age=max(now - sample.time, 0.0))
+
+    def _follow(self, sample: Sample) -> Command:
+        if self.follower is None:
+            if self._answer is None:
+                self.status = Status(State.PLANNING)
+            else:
+                state = State.FAILED if self._answer.final else State.WAITING
+                self.status = Status(state, self._answer.problem)
+            return STOP
+        wanted = self.follower.command(sample, self._motion.drift, self._blocked)
+        if self.follower.off_route > OFF_ROUTE:
+            self._replan()
+            return STOP
+        if move := self._recorder.record(sample, self._motion.command.speed):
+            self.events.append(move)
+        self.status = (
+            Status(State.WAITING, "an obstacle is in the way") if self._blocked else DRIVING
+        )
+        if wanted is None and self._motion.command == STOP:
+            self.status = Status(State.ARRIVED)
+        return wanted or STOP
+
+    def _stall(self, sample: Sample) -> None:
+        self._recovery = Recovery(sample, self._motion.command.speed > 0, self._settings)
+        self._recorder.discard()
+        self._detector.reset()
+        self._motion.forget_drift()
+        self._stalls += 1
+        self.status = Status(State.RECOVERING, "stalled: the robot does not move as commanded")
+        if self._stalls > MAX_STALLS:
+            self.status = Status(State.FAILED, f"the robot stalled {self._stalls} times on the way")
+
+    def _recover(self, recovery: Recovery, sample: Sample) -> Command:
+        wanted = recovery.command(sample, self._room_behind(sample))
+        if recovery.held:
+            reason = "stalled: the robot does not obey; is it stopped, overridden or lifted?"
+            self.status = Status(State.RECOVERING, reason)
+        elif self.status.state is State.WAITING:
+            self.status = Status(State.RECOVERING, "stalled: the robot does not move as commanded")
+        if wanted is None:
+            if recovery.cause is Cause.BARRIER:
+                heading = cmath.rect(1.0, recovery.stall.pose.yaw)
+                self.events.append(Stall(recovery.stall.position + STALL_REACH * heading, heading))
+            self._recovery = None
+            self._replan()
+        return wanted or STOP
+
+    def _replan(self) -> None:
+        self.request = Request(self.request.goal, self.request.since)
+        self.follower = self._answer = None
+
+    def _room_behind(self, sample: Sample) -> bool:
+        limit = self._guard.speed_limit(sample.odometry, math.pi, 0.0, age=0.5)
+        return limit >= 2 * CRAWL and self._guard.sees_behind()
+
+    def _limit(self, wanted: Command, elapsed: float, sample: Sample, age: float) -> Command:
+        """Keep within the acceleration limits, unless only breaking them stops it in time."""
+        speed, turn_rate = ramp(self._motion.command, wanted, elapsed, self._settings)
+        guard, odometry = self._guard, sample.odometry
+        if speed < 0:
+            self._blocked = False
+            behind = guard.speed_limit(odometry, math.pi, 0.0, age) * guard.sees_behind()
+            return Command(max(speed, -behind), turn_rate)
+        if speed == 0:
+            self._blocked = False
+            return Command(0.0, turn_rate)
+        limit = guard.speed_limit(odometry, 0.0, 0.0, age)
+        # Where the wheels point is not all: the robot also turns, and may be drifting.
+        pace = max(speed, self._settings.max_speed / 2)
+        slip = math.atan2(sideways(self._motion.drift, sample.pose.yaw), pace)
+        if slip or abs(turn_rate) > 0.05:
+            limit = min(limit, guard.speed_limit(odometry, slip, turn_rate / pace, age))
+        self._blocked = limit == 0
+        return Command(min(speed, limit), turn_rate)
+
+    def _lose_patience(self, elapsed: float) -> None:
+        if self.status.state in (State.ARRIVED, State.FAILED):
+            return
+        self._time_since_milestone += elapsed
+        settings = self._settings
+        needed = PROGRESS / settings.max_speed + math.pi / settings.max_turn_rate
+        if self._time_since_milestone > settings.patience + needed * (self.status == DRIVING):
+            why = f": {self.status.reason}" if self.status.reason else ""
+            self.status = Status(State.FAILED, f"no progress for {settings.patience:g} s{why}")
