@@ -9,7 +9,7 @@ GVF `c * n_discounts + d` predicts cumulant c at discount d. A trace belongs to 
 tables by discount repeat their columns until any line of GVFs finds its discounts side by side.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -28,6 +28,8 @@ from gvf_nexting.nexting.lanes import (
 )
 from gvf_nexting.storage import State
 
+Tables = TypeVar("Tables")
+
 ACCUMULATING, TRUE_ONLINE, GRADIENT = range(3)
 
 # The rows of Bank.by_gvf. VALUE is the prediction before an update, BASELINE is what the TD
@@ -36,8 +38,9 @@ CUMULANT, VALUE, PREDICTION, BASELINE, ERROR, ALONG_TRACE, ALONG_GAIN = range(7)
 # The rows of Bank.by_discount. A trace becomes DECAY * trace + SCALE * gain; OVERLAP is then its
 # dot product with the new features. CARRY is γλ of the transition before.
 DISCOUNT, TRACE_DECAY, RATIO, CARRY, DECAY, SCALE, OVERLAP = range(7)
+LAST_OVERLAP, LAST_SQUARE, TRACE_ALONG_LAST, TRACE_SQUARE = range(7, 11)  # see gradient.py
 
-_ROWS_AT_ONCE = 8  # as many streams as a prefetcher follows
+ROWS_AT_ONCE = 8  # as many streams as a prefetcher follows
 
 # These kernels allocate nothing, so their arrays need no reference counts.
 lean_kernel = kernel(_nrt=False)
@@ -52,10 +55,11 @@ class Bank(NamedTuple):
     by_gvf: Array
     by_discount: Array
     offsets: Array  # for each line of GVFs, the column of its first discount
-    step_size: Array  # one element, so that it can change
+    step_size: Array  # α, and β for the second weights of the gradient method
     n_cumulants: int
     n_discounts: int
     method: int
+    bootstrap: float
 
 
 def allocate(
@@ -67,8 +71,13 @@ def allocate(
     method: int = TRUE_ONLINE,
     count: int = 1,
     dtype: DTypeLike = np.float32,
+    bootstrap: float = 1.0,
 ) -> Bank:
-    """`count` learners with zero weights. `dtype` is the precision of the real inputs."""
+    """`count` learners with zero weights. `dtype` is the precision of the real inputs.
+
+    True-online TD stands `bootstrap` times its own estimate in for the unseen rest of a return.
+    Below 1 that keeps a second-order gain from feeding back on itself where |γ| is near 1.
+    """
     discounts = np.asarray(discounts)
     number = np.result_type(dtype, np.complex64) if np.iscomplexobj(discounts) else np.dtype(dtype)
     line = whole_lines(1, number)
@@ -76,7 +85,8 @@ def allocate(
     if method == GRADIENT:  # its second set of weights follows the first, on the same traces
         offsets = np.tile(offsets, 2)
     n_gvfs, n_traces = offsets.size * line, whole_lines(int(offsets.max()) + line, number)
-    by_discount = aligned_zeros((count, OVERLAP + 1, n_traces), number)
+    n_rows = 1 + (TRACE_SQUARE if method == GRADIENT else OVERLAP)
+    by_discount = aligned_zeros((count, n_rows, n_traces), number)
     by_discount[:, DISCOUNT] = np.resize(discounts, n_traces)
     by_discount[:, TRACE_DECAY] = np.resize(trace_decay, n_traces)
     by_discount[:, RATIO] = 1.0
@@ -87,10 +97,11 @@ def allocate(
         by_gvf=aligned_zeros((count, ALONG_GAIN + 1, n_gvfs), number),
         by_discount=by_discount,
         offsets=offsets,
-        step_size=np.array([step_size], dtype),
+        step_size=np.array([step_size, step_size], dtype),
         n_cumulants=n_cumulants,
         n_discounts=discounts.size,
         method=method,
+        bootstrap=float(bootstrap),
     )
 
 
@@ -106,9 +117,11 @@ def dot(a: Array, b: Array) -> float:
 def sweep(
     weights: Array, traces: Array, gain: Array, features: Array, by_gvf: Array, offsets: Array
 ) -> None:
-    """weights += ALONG_TRACE * traces + ALONG_GAIN * gain;  VALUE += features · weights"""
-    for first in range(0, features.size, _ROWS_AT_ONCE):
-        last = min(first + _ROWS_AT_ONCE, features.size)
+    """weights += ALONG_TRACE * traces + ALONG_GAIN * gain;  VALUE = features · weights"""
+    for g in range(0, by_gvf.shape[1], width(by_gvf)):
+        store(by_gvf, VALUE, g, repeat(by_gvf, 0.0))
+    for first in range(0, features.size, ROWS_AT_ONCE):
+        last = min(first + ROWS_AT_ONCE, features.size)
         for line in range(offsets.size):
             g, d = line * width(weights), offsets[line]
             along_trace, along_gain = load(by_gvf, ALONG_TRACE, g), load(by_gvf, ALONG_GAIN, g)
@@ -158,7 +171,7 @@ def learn(bank: Bank, m: int, cumulants: Array, gain_overlap: float) -> None:
         d = bank.offsets[line]
         swept = value = load(by_gvf, VALUE, g)
         if bank.method == TRUE_ONLINE:
-            value = swept - load(by_gvf, ALONG_GAIN, g) * gain_overlap
+            value = (swept - load(by_gvf, ALONG_GAIN, g) * gain_overlap) * bank.bootstrap
         target = load(by_gvf, CUMULANT, g) + load(by_discount, DISCOUNT, d) * value
         error = target - load(by_gvf, BASELINE, g)
         along_trace = flushed(error * step_size)
@@ -178,8 +191,6 @@ def step(bank: Bank, m: int, features: Array, gain: Array, cumulants: Array) -> 
     `gain` belongs to `features`, and is used once the transition out of them has ended.
     """
     traces, last_gain, by_gvf = bank.traces[m], bank.gain[m], bank.by_gvf[m]
-    for g in range(0, by_gvf.shape[1], width(by_gvf)):
-        store(by_gvf, VALUE, g, repeat(by_gvf, 0.0))
     sweep(bank.weights[m], traces, last_gain, features, by_gvf, bank.offsets)
     advance_traces(traces, last_gain, features, bank.by_discount[m], bank.method, bank.step_size[0])
     learn(bank, m, cumulants, dot(last_gain, features))
@@ -243,6 +254,10 @@ def restore(tables: Any, saved: State) -> None:
     """Copy what `state` returned into a named tuple of the same shape."""
     for name, table in tables._asdict().items():
         if isinstance(table, np.ndarray):
-            if np.shape(saved.get(name)) != table.shape:
+            if np.shape(saved.get(name, ())) != table.shape:
                 raise NextingError(f"the saved {name} do not fit this learner; name another file")
             table[...] = saved[name]
+
+
+def copy(tables: Tables) -> Tables:
+    return cast(Tables, cast(Any, tables)._replace(**state(tables)))
