@@ -9,7 +9,6 @@ from gvf_nexting.signals.messages import Message, type_of
 from gvf_nexting.signals.scans import SECTORS, distance, nearest_ranges
 from gvf_nexting.signals.selectors import FieldPath
 
-
 _NO_FIX = -1
 
 

@@ -12,8 +12,8 @@ from gvf_nexting.signals import scans
 from gvf_nexting.signals.gauges import TopicGauges
 from gvf_nexting.signals.messages import Message
 from gvf_nexting.signals.selectors import Selector
+from gvf_nexting.signals.timing import STALE_AFTER, patience
 
-_STALE_PERIODS = 5
 _PERIOD_MEMORY = 20  # messages
 
 
@@ -38,7 +38,7 @@ class _Topic:
 class Grid:
     """Collects the newest reading of each column. Times are those of receipt, in seconds."""
 
-    def __init__(self, columns: Sequence[str], stale_after: float = 1.0) -> None:
+    def __init__(self, columns: Sequence[str], stale_after: float = STALE_AFTER) -> None:
         by_topic = columns_by_topic(columns)
         self.columns = tuple(columns)
         self.topics = tuple(by_topic)
@@ -58,8 +58,7 @@ class Grid:
         if 0 <= interval < math.inf:
             state.intervals += state.intervals < _PERIOD_MEMORY
             state.period += (interval - state.period) / state.intervals
-        patience = _STALE_PERIODS * state.period
-        expiry = now + (patience if patience > self._stale_after else self._stale_after)
+        expiry = now + patience(state.period, self._stale_after)
         row, expiries = self._row, self._expiries
         for columns, readings in state.gauges.read(message):
             for column, reading in zip(columns, readings):  # noqa: B905 (the keyword is slow)

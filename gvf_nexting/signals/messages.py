@@ -8,6 +8,10 @@ import numpy as np
 
 Message = Any
 
+_NAME_LISTS = ("name", "joint_names")  # beside an array, as in JointState
+_NAME_FIELDS = ("child_frame_id", "name")  # in each element, as in TFMessage
+KEY_FIELDS = {*_NAME_LISTS, *_NAME_FIELDS}
+
 
 def type_of(value: object) -> str:
     """A message's type without the middle part, such as "sensor_msgs/Imu", or else ""."""
@@ -41,12 +45,12 @@ def is_array(value: object) -> bool:
 
 def keys_of(owner: Message, elements: Sequence[Any]) -> Sequence[str]:
     """The names by which an array's elements are found whatever their order, if they have any."""
-    for field in ("name", "joint_names"):  # beside the array, as in JointState
+    for field in _NAME_LISTS:
         names = getattr(owner, field, None)
         if isinstance(names, list) and len(names) == len(elements):
             return names
     if isinstance(elements, list) and elements:
-        for field in ("child_frame_id", "name"):  # in each element, as in TFMessage
+        for field in _NAME_FIELDS:
             if isinstance(getattr(elements[0], field, None), str):
                 return [getattr(element, field) for element in elements]
     return ()

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+STALE_AFTER = 1.0  # seconds, for a fast topic
+
 
 def topic_rate(times: ArrayLike) -> float | None:
     """Messages per second, unmoved by pauses, rewinds, repeated stamps and lost messages."""
@@ -27,7 +29,7 @@ def default_rate(rates: Iterable[float | None]) -> float | None:
     fastest = max(filter(None, rates), default=None)
     if fastest is None:
         return None
-    for digits, tolerance in (1, 0.015), (2, 0.004):
+    for digits, tolerance in (1, 0.015), (2, 0.006):
         rounded = float(f"{fastest:.{digits}g}")
         if abs(rounded - fastest) <= tolerance * fastest:
             return rounded
@@ -37,6 +39,11 @@ def default_rate(rates: Iterable[float | None]) -> float | None:
 def longest_pause(rate: float) -> float:
     """The seconds of silence beyond which what follows no longer continues what came before."""
     return max(1.0, 10 / rate)
+
+
+def patience(period: float, stale_after: float = STALE_AFTER) -> float:
+    """The seconds of silence after which a signal is stale."""
+    return max(5 * period, stale_after)
 
 
 def is_break(elapsed: float, rate: float) -> bool:

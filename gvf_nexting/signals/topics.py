@@ -39,7 +39,7 @@ _PLUMBING_PACKAGES = tuple(
 )
 
 _COMMAND_WORDS = re.compile(
-    r"cmd|command|goal|setpoint|set_point|target|desired|teleop|initialpose|reference|request"
+    r"cmd|command|(?<!to_)(goal|target)|setpoint|set_point|desired|teleop|initialpose|reference|request"
     r"|(?<![a-z])(joy|ref|set|des|sp|input|servo_[cj][pvfr]|move_[cj][pvfr]|nav_vel|key_vel)(?![a-z])"
 )
 _MEASUREMENT_WORDS = re.compile(r"state|measured|feedback|sensor|broadcaster|(?<![a-z])ft(?![a-z])")

@@ -1,0 +1,58 @@
+"""The flags that every command which reads a recording takes."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gvf_nexting.recordings.options import NANOSECONDS, ReadOptions
+
+if TYPE_CHECKING:
+    from gvf_nexting.recordings.recording import Recording
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser, tables: bool = True) -> None:
+    add = parser.add_argument_group("reading").add_argument
+    add(
+        "--msg",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="PATH",
+        help=".msg files, or folders of them, for types that the bag does not define",
+    )
+    if not tables:
+        return
+    add("--time-column", metavar="NAME", help="a table's time column, by name or number from 1")
+    add(
+        "--time-unit",
+        type=lambda unit: unit.replace("µ", "u").replace("μ", "u"),
+        choices=NANOSECONDS,
+        help="the unit of that column",
+    )
+    add("--time-format", metavar="FORMAT", help="its dates, such as '%%d/%%m/%%Y %%H:%%M:%%S.%%f'")
+    add("--row-rate", type=float, metavar="HZ", help="rows per second, in place of a time column")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,")
+
+
+def open_from_arguments(path: str | Path, args: argparse.Namespace) -> "Recording":
+    from gvf_nexting.recordings.opening import open_recording
+
+    flags = vars(args)
+    options = ReadOptions(
+        tuple(args.msg),
+        flags.get("time_column"),
+        flags.get("time_unit"),
+        flags.get("time_format"),
+        flags.get("decimal"),
+        flags.get("row_rate"),
+        fallback_rate=flags.get("rate"),
+    )
+    return open_recording(path, options)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(note, file=sys.stderr)

@@ -1,0 +1,209 @@
+"""A ROS 1 or ROS 2 bag, of one file or several."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.recordings.bags import choice
+from gvf_nexting.recordings.bags.definitions import Definitions
+from gvf_nexting.recordings.bags.files import missing_files, open_storage
+from gvf_nexting.recordings.bags.source import Source
+from gvf_nexting.recordings.bags.stacks import decode_all
+from gvf_nexting.recordings.bags.storage import (
+    ZSTD_MAGIC,
+    Block,
+    Damaged,
+    Record,
+    Storage,
+    decompress,
+)
+from gvf_nexting.recordings.events import BATCH, LATEST, Batch, Events
+from gvf_nexting.recordings.options import ReadOptions
+from gvf_nexting.recordings.recording import (
+    NothingToForecast,
+    Recording,
+    Selection,
+    Topic,
+    counted,
+    listed,
+)
+from gvf_nexting.signals.gauges import TopicGauges
+from gvf_nexting.signals.grid import columns_by_topic
+
+_BATCH_BYTES = 8 << 20
+
+
+class Bag(Recording):
+    is_bag = True
+
+    def _open(self, options: ReadOptions) -> None:
+        definitions = Definitions(options.msg)
+        self._storages = self._open_storages()
+        self._source_of: dict[tuple[Storage, int], Source] = {}
+        sources: dict[tuple[str, str], Source] = {}
+        for storage in self._storages:
+            for number, channel in storage.channels.items():
+                key = ("/" + channel.topic.lstrip("/"), _full_type(channel.type))
+                if key not in sources:
+                    channel = channel._replace(topic=key[0], type=key[1])
+                    sources[key] = Source(len(sources), channel, definitions)
+                sources[key].count += storage.counts[number]
+                self._source_of[storage, number] = sources[key]
+        self.sources = list(sources.values())
+        self._sample()
+        self.topics = sorted(Topic(s.name, s.type, s.count, s.pace.rate) for s in self.sources)
+
+    def find(self, name: str) -> Source:
+        return choice.find_source(self.sources, name)
+
+    def signals_of(self, topic: Topic) -> list[str]:
+        return choice.signals_of(self.find(topic.name)) if topic.messages else []
+
+    def has(self, name: str) -> bool:
+        try:
+            return bool(choice.expand_text(self.sources, name))
+        except NextingError:
+            return False
+
+    def select(
+        self, signals: Sequence[str] = (), inputs: Sequence[str] = (), trigger: str | None = None
+    ) -> Selection:
+        if not any(source.count for source in self.sources):
+            empty = f"{self.path} is empty: it holds no messages"
+            raise NothingToForecast("\n".join([empty, *self.notes]))
+        return choice.select(self.sources, signals, inputs, trigger)
+
+    def batches(self, selection: Selection) -> Iterator[Batch]:
+        names = (*selection.columns.signals, *selection.columns.inputs)
+        sources = [self.find(name) for name in selection.types]
+        gauges = {topic: TopicGauges(found) for topic, found in columns_by_topic(names).items()}
+        pacer = list(selection.types).index(selection.pace.name)
+        damaged: Counter[str] = Counter()
+        for raw, progress, floor in self.serialised(sources):
+            values = np.full((len(raw), len(names)), math.nan)
+            for topic, source in enumerate(sources):
+                if source.name in gauges and len(rows := np.flatnonzero(raw.topics == topic)):
+                    data = raw.values[rows].tolist()
+                    damaged[source.name] += _measure(
+                        source, gauges[source.name], data, values, rows
+                    )
+            yield Batch(
+                Events(raw.stamps, raw.topics, raw.topics == pacer, values), progress, floor
+            )
+        for name, count in (+damaged).items():
+            self.note(f"Skipped {counted(count, 'damaged message')} on {name}.")
+
+    def serialised(self, sources: Sequence[Source]) -> Iterator[Batch]:
+        """These topics' messages as bytes, numbered by their place in `sources`."""
+        labels = {source: label for label, source in enumerate(sources)}
+        blocks = [
+            (storage, block, wanted)
+            for storage in self._storages
+            for wanted in [self._channels(storage, labels)]
+            for block in storage.blocks
+            if not block.channels.isdisjoint(wanted)
+        ]
+        starts = [LATEST, *(block.start for _, block, _ in reversed(blocks))]
+        floors = list(itertools.accumulate(starts, min))[::-1]
+        records: list[Record] = []
+        size = 0
+        for done, (storage, block, wanted) in enumerate(blocks, 1):
+            new = self._read(storage, block, wanted)
+            records += new
+            if len(records) < BATCH:
+                size += sum(map(len, map(itemgetter(2), new)))
+            if records and (len(records) >= BATCH or size > _BATCH_BYTES or done == len(blocks)):
+                yield Batch(_as_events(records), done / len(blocks), floors[done])
+                records, size = [], 0
+
+    def _open_storages(self) -> list[Storage]:
+        storages, problems = [], []
+        for file in self.files:
+            try:
+                storages.append(open_storage(file, self._cleanup))
+            except Damaged as error:
+                problems.append(f"cannot read {file}: {error}")
+                continue
+            if not storages[-1].is_whole:
+                intact = counted(sum(storages[-1].counts.values()), "intact message")
+                self.note_damage(f"{file.name} is truncated or damaged; using its {intact}.")
+        if not storages:
+            raise NextingError(problems[0])
+        for problem in problems:
+            self.note_damage(f"{problem}.")
+        if self.path not in self.files and (missing := missing_files(self.files)):
+            self.note_damage(f"the folder lacks {listed(missing)}.")
+        return storages
+
+    def _channels(self, storage: Storage, labels: Mapping[Source, int]) -> dict[int, int]:
+        sources = {number: self._source_of[storage, number] for number in storage.channels}
+        return {number: labels[source] for number, source in sources.items() if source in labels}
+
+    def _read(self, storage: Storage, block: Block, wanted: Mapping[int, int]) -> list[Record]:
+        try:
+            records = storage.read(block, wanted)
+            # No CDR message starts like this, so each one was compressed by itself.
+            is_cdr = storage.channels[next(iter(wanted))].encoding == "cdr"
+            if is_cdr and records and records[0][2].startswith(ZSTD_MAGIC):
+                return [(label, stamp, decompress("zstd", data)) for label, stamp, data in records]
+            return records
+        except (Damaged, OSError) as error:
+            self.note_damage(f"skipped a damaged part of {storage.path.name} ({error}).")
+            return []
+
+    def _sample(self) -> None:
+        """Show each topic its first messages, and tell it how long it lasts."""
+        hungry = {source: source.index for source in self.sources}
+        for storage in self._storages:
+            for number in storage.channels:
+                own = [block for block in storage.blocks if number in block.channels]
+                span = max((b.end for b in own), default=0) - min((b.start for b in own), default=0)
+                self._source_of[storage, number].span += span / 1e9
+            wanted = self._channels(storage, hungry)
+            for block in storage.blocks:
+                if block.channels.isdisjoint(wanted):
+                    continue
+                records = sorted(self._read(storage, block, wanted), key=itemgetter(0))
+                for index, group in itertools.groupby(records, itemgetter(0)):
+                    _, stamps, data = zip(*group, strict=True)
+                    self.sources[index].add_sample(stamps, data)
+                hungry = {source: source.index for source in hungry if source.needs_sample}
+                wanted = self._channels(storage, hungry)
+
+
+def _full_type(name: str) -> str:
+    """A ROS 1 type as ROS 2 spells it."""
+    return name.replace("/", "/msg/") if name.count("/") == 1 else name
+
+
+def _as_events(records: Sequence[Record]) -> Events:
+    labels, stamps, data = (list(map(itemgetter(part), records)) for part in range(3))
+    values = np.empty(len(data), object)
+    values[:] = data
+    return Events(np.array(stamps, np.int64), np.array(labels), np.zeros(len(data), bool), values)
+
+
+def _measure(
+    source: Source,
+    gauges: TopicGauges,
+    data: Sequence[bytes],
+    values: NDArray[np.float64],
+    rows: NDArray[np.intp],
+) -> int:
+    """Write one topic's readings into its rows of `values`, and count its damaged messages."""
+    damaged = 0
+    for positions, message in decode_all(source.decoder, data):
+        if message is None:
+            damaged += 1
+            continue
+        places = rows[positions]
+        for columns, readings in gauges.read(message):
+            for column, reading in zip(columns, readings, strict=True):
+                values[places, column] = reading
+    return damaged

@@ -1,0 +1,76 @@
+"""Opens a bag's files, on a temporary copy where reading would otherwise change or miss data."""
+
+import contextlib
+import re
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import zstandard
+
+from gvf_nexting.recordings.bags.storage import ZSTD_MAGIC, Damaged, Storage
+
+
+def open_storage(file: Path, cleanup: contextlib.ExitStack) -> Storage:
+    with file.open("rb") as stream:
+        magic = stream.read(16)
+    if magic.startswith(ZSTD_MAGIC):
+        return open_storage(_unpacked(file, _scratch(cleanup)), cleanup)
+    # Each format's libraries take a while to import.
+    if magic.startswith(b"\x89MCAP"):
+        from gvf_nexting.recordings.bags.mcap_storage import McapStorage
+
+        return McapStorage(file)
+    if magic.startswith(b"#ROSBAG"):
+        from gvf_nexting.recordings.bags.ros1_storage import Ros1Storage
+
+        return Ros1Storage(file)
+    if magic.startswith(b"SQLite format 3"):
+        from gvf_nexting.recordings.bags.sqlite_storage import SqliteStorage
+
+        return SqliteStorage(_recovered(file, cleanup))
+    raise Damaged("it is not an MCAP, db3 or ROS 1 bag" if magic else "the file is empty")
+
+
+def missing_files(files: Sequence[Path]) -> list[str]:
+    """The files that the folder's metadata lists, but that are not there."""
+    try:
+        metadata = (files[0].parent / "metadata.yaml").read_text(errors="replace")
+    except OSError:
+        return []
+    present = {file.name.removesuffix(".zstd") for file in files}
+    listed = re.findall(r"""(?m)^\s*- ["']?(?!path:)(.+\.(?:mcap|db3))""", metadata)
+    names = [Path(name).name for name in listed]
+    # If as many are there as are listed, they were only renamed.
+    return [name for name in names if name not in present] if len(names) > len(present) else []
+
+
+def _scratch(cleanup: contextlib.ExitStack) -> Path:
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gvf_nexting_")))
+
+
+def _unpacked(file: Path, folder: Path) -> Path:
+    with file.open("rb") as packed, (folder / file.stem).open("wb") as unpacked:
+        try:
+            zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
+        except zstandard.ZstdError as error:
+            raise Damaged(str(error)) from None
+    return folder / file.stem
+
+
+def _recovered(file: Path, cleanup: contextlib.ExitStack) -> Path:
+    """A recorder that was killed leaves its last messages in a log beside the database."""
+    log = file.with_name(f"{file.name}-wal")
+    if not log.is_file() or not log.stat().st_size:
+        return file
+    folder = _scratch(cleanup)
+    for source in file, log:
+        shutil.copyfile(source, folder / source.name)
+    try:
+        with contextlib.closing(sqlite3.connect(folder / file.name)) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.DatabaseError as error:
+        raise Damaged(str(error)) from None
+    return folder / file.name

@@ -1,0 +1,17 @@
+"""What a recording may need to be told about itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    msg: tuple[Path, ...] = ()  # .msg files, or folders of them
+    time_column: str | None = None  # a name, or a position counted from 1
+    time_unit: str | None = None  # a key of NANOSECONDS
+    time_format: str | None = None  # for strptime
+    decimal: str | None = None  # "." or ","
+    row_rate: float | None = None  # rows per second, in place of a time column
+    fallback_rate: float | None = None  # the same, but only if there is no time column

@@ -1,0 +1,226 @@
+"""A table's time: which column holds it, and in what unit. What is in doubt is asked for."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.recordings.events import EARLIEST
+from gvf_nexting.recordings.options import NANOSECONDS, ReadOptions
+from gvf_nexting.recordings.recording import listed
+from gvf_nexting.recordings.tables import dates
+from gvf_nexting.recordings.tables.cells import is_missing, parse_column
+from gvf_nexting.recordings.tables.layout import Layout
+
+NO_TIME = EARLIEST
+Cells = Sequence[Sequence[str]]  # by column
+
+_TIME_WORDS = {"t", "ts", "time", "times", "timestamp", "stamp", "datetime", "elapsed", "epoch"}
+_UNIT_WORDS = {
+    "s": r"s|secs?|seconds?",
+    "ms": r"ms|msecs?|millis|milliseconds?",
+    "us": r"[uµμ]s|[uµμ]secs?|micros|microseconds?",
+    "ns": r"ns|nsecs?|nanos|nanosecs?|nanoseconds?",
+}
+_OTHER_UNITS = {"min", "mins", "minute", "minutes", "h", "hr", "hour", "hours", "days", "ticks"}
+_CALENDAR = (9.4e17, 4.1e18)  # nanoseconds from 1970 to 2000, and to 2100
+
+
+class Clock(NamedTuple):
+    columns: tuple[int, ...]
+    read: Callable[[Cells], NDArray[np.int64]]  # NO_TIME where a row has none
+    note: str | None = None
+
+
+def find_clock(layout: Layout, options: ReadOptions) -> Clock:
+    if options.row_rate is not None:
+        return _counter(options.row_rate)
+    head = list(zip(*layout.head, strict=True))
+    column = _named(layout, options.time_column) if options.time_column else _find(layout, head)
+    if column is None:
+        if options.fallback_rate is not None:
+            return _counter(options.fallback_rate)
+        raise NextingError(
+            "found no time column; name it with --time-column, or give the rows per second with "
+            f"--row-rate. The columns are {listed(layout.names)}"
+        )
+    if options.time_format or _holds(head[column], dates.has_clock):
+        return _calendar(head, column, options.time_format)
+    if _is_split_stamp(layout, head, column) and not options.time_unit:
+        whole, part = (_numeric(layout, column + i, unit) for i, unit in enumerate(("s", "ns")))
+        return Clock((column, column + 1), lambda cells: _sum(whole.read(cells), part.read(cells)))
+    if options.time_unit:
+        return _numeric(layout, column, options.time_unit)
+    unit, evidence = _unit(layout, column, _numbers(layout, head[column]))
+    note = (
+        f'Took "{layout.names[column]}" as the time in {unit}, {evidence}; if that is wrong, use '
+        "--time-column and --time-unit."
+    )
+    return _numeric(layout, column, unit)._replace(note=note if evidence else None)
+
+
+def is_time_name(name: str) -> bool:
+    words = _words(name)
+    is_unit = len(words) == 1 and len(words[0]) > 1 and _stated_unit(name) is not None
+    return is_unit or not _TIME_WORDS.isdisjoint(words)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-zµμ]+", name)]
+
+
+def _stated_unit(name: str) -> str | None:
+    for word in reversed(_words(name)):
+        for unit, spellings in _UNIT_WORDS.items():
+            if re.fullmatch(spellings, word):
+                return unit
+    return None
+
+
+def _named(layout: Layout, name: str) -> int:
+    if name in layout.names:
+        return layout.names.index(name)
+    if name.isdecimal() and 1 <= int(name) <= len(layout.names):
+        return int(name) - 1
+    raise NextingError(f'--time-column: there is no "{name}"; there is {listed(layout.names)}')
+
+
+def _find(layout: Layout, head: Cells) -> int | None:
+    def is_time(column: int) -> bool:
+        if _holds(head[column], dates.has_clock):
+            return True
+        is_named = is_time_name(layout.names[column])
+        if not is_named and column > 0:
+            return False
+        numbers = _numbers(layout, head[column])
+        if is_named:  # unlike CycleTime, the time goes one way
+            return len(numbers) > 0 and (column == 0 or _is_monotonic(numbers))
+        return _is_monotonic(numbers) and (not layout.has_header or bool(_calendar_unit(numbers)))
+
+    found = [column for column in range(len(head)) if is_time(column)]
+    if len(found) > 1 and _is_split_stamp(layout, head, found[0]):
+        found = [column for column in found if column != found[0] + 1]
+    # Loggers put their own clock first, and the stamps inside a message after it.
+    if len(found) > 1 and found[0] > 0:
+        names = listed(layout.names[column] for column in found)
+        raise NextingError(f"any of {names} may be the time; choose with --time-column")
+    return found[0] if found else None
+
+
+def _holds(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
+    filled = list(itertools.islice(itertools.filterfalse(is_missing, cells), 9))
+    return 2 * sum(map(test, filled)) > len(filled)
+
+
+def _numbers(layout: Layout, cells: Sequence[str]) -> NDArray[np.float64]:
+    numbers, _ = parse_column(cells, layout.decimal)
+    return numbers[np.isfinite(numbers)]
+
+
+def _is_monotonic(numbers: NDArray[np.float64]) -> bool:
+    signs = np.sign(np.diff(numbers))
+    return bool(abs(signs.sum()) > 0.7 * np.abs(signs).sum())
+
+
+def _is_split_stamp(layout: Layout, head: Cells, column: int) -> bool:
+    """Whether this column has a ROS stamp's seconds, and the next its nanoseconds."""
+    if column + 1 == len(head):
+        return False
+    if layout.has_header:
+        return [_words(name)[-1:] for name in layout.names[column : column + 2]] in (
+            [["sec"], ["nanosec"]],
+            [["sec"], ["nsec"]],
+            [["secs"], ["nsecs"]],
+        )
+    whole, part = (_numbers(layout, cells) for cells in head[column : column + 2])
+    if len(whole) != len(part) or np.any(whole % 1) or np.any(part % 1) or len(part) < 2:
+        return False
+    return bool(1e6 < part.max() < 1e9 and np.all(np.diff(whole + part / 1e9) > 0))
+
+
+def _step(numbers: NDArray[np.float64]) -> float:
+    steps = np.abs(np.diff(numbers))
+    return float(np.median(steps[steps > 0])) if np.any(steps) else math.nan
+
+
+def _calendar_unit(numbers: NDArray[np.float64]) -> str | None:
+    """The unit in which these are dates of this century, at most a minute apart."""
+    for unit, scale in NANOSECONDS.items():
+        if len(numbers) and _CALENDAR[0] < np.median(numbers) * scale < _CALENDAR[1]:
+            return None if _step(numbers) * scale > 60e9 else unit
+    return None
+
+
+def _unit(layout: Layout, column: int, numbers: NDArray[np.float64]) -> tuple[str, str]:
+    """The unit, and what it was inferred from unless the file states it."""
+    name, step = layout.names[column], _step(numbers)
+    label = f"{name} {layout.units[column]}"
+    if not len(numbers):
+        raise NextingError(
+            f'"{name}" holds no times; use --time-column, or --time-format for dates'
+        )
+    if stated := _stated_unit(label):
+        return stated, ""
+    if _OTHER_UNITS.isdisjoint(_words(label)):
+        if unit := _calendar_unit(numbers):
+            return unit, "counted from 1970"
+        if name in ("__time", "%time"):  # PlotJuggler's and rostopic's own names
+            return "s" if name == "__time" else "ns", ""
+        is_px4 = any(re.search(r"\[0\]$|^timestamp_sample$", other) for other in layout.names)
+        shortest, longest = (100, 2e6) if is_px4 else (2001, 1e5)  # else it could be milliseconds
+        if name == "timestamp" and shortest <= step <= longest and not np.any(numbers % 1):
+            return "us", "as PX4 writes it"
+        if 5e-5 < step < 1:
+            return "s", f"since it rises by {step:.3g} a row"
+    raise NextingError(
+        f'cannot tell the unit of the time column "{name}", which rises by {step:.6g} a row; give '
+        "it with --time-unit s, ms, us or ns, or name another column with --time-column"
+    )
+
+
+def _numeric(layout: Layout, column: int, unit: str) -> Clock:
+    def read(cells: Cells) -> NDArray[np.int64]:
+        nanoseconds = parse_column(cells[column], layout.decimal)[0] * NANOSECONDS[unit]
+        is_valid = np.abs(nanoseconds) < -NO_TIME
+        nanoseconds[~is_valid] = 0
+        grain = np.where(np.abs(nanoseconds) > 2**53, 1000, 1)  # finer digits are rounding noise
+        return np.where(is_valid, np.rint(nanoseconds / grain).astype(np.int64) * grain, NO_TIME)
+
+    return Clock((column,), read)
+
+
+def _sum(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.where((first == NO_TIME) | (second == NO_TIME), NO_TIME, first + second)
+
+
+def _calendar(head: Cells, column: int, time_format: str | None) -> Clock:
+    has_date_before = column > 0 and _holds(head[column - 1], dates.is_date)
+    columns = (column - 1, column) if has_date_before else (column,)
+
+    def texts(cells: Cells) -> list[str]:
+        return [" ".join(parts) for parts in zip(*(cells[i] for i in columns), strict=True)]
+
+    parse = dates.parser_for_format(time_format) if time_format else dates.DateReader(texts(head))
+    if time_format and not _holds(texts(head), lambda text: parse(text) is not None):
+        raise NextingError(f'--time-format "{time_format}" does not fit "{texts(head)[0]}"')
+
+    def read(cells: Cells) -> NDArray[np.int64]:
+        return np.array([NO_TIME if s is None else s for s in map(parse, texts(cells))], np.int64)
+
+    return Clock(columns, read)
+
+
+def _counter(rate: float) -> Clock:
+    if not 1e-6 <= rate <= 1e6:
+        raise NextingError(f"{rate:g} rows per second is out of range; give a positive rate")
+    rows = itertools.count()
+
+    def read(cells: Cells) -> NDArray[np.int64]:
+        return np.fromiter((round(row * 1e9 / rate) for row in rows), np.int64, len(cells[0]))
+
+    return Clock((), read, f"Took the rows as {rate:g} per second.")

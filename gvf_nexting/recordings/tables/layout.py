@@ -1,0 +1,161 @@
+"""How a text file is laid out: its separator, its header, and where its numbers start."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import charset_normalizer
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.recordings.recording import NothingToForecast
+from gvf_nexting.recordings.tables.cells import decimal_mark, is_missing, is_number
+from gvf_nexting.recordings.tables.dates import has_clock, is_date
+
+Row = list[str]
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_HEAD_LINES = 300
+_MAX_LINE = 1 << 20
+_COMMENT = re.compile(r"^\s*(#|//)+\s*")
+_TIME_WORD = re.compile(r"time|stamp|date|^\W*t\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str | None
+    names: list[str]
+    units: list[str]  # from a row under the header, or empty texts
+    has_header: bool
+    first_line: int  # lines before the data
+    head: list[Row]  # the first rows of data, each as wide as `names`
+
+
+def open_text(path: Path) -> TextIO:
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    start = start[: start.rfind(b"\n") + 2 & ~1] or start  # whole characters, in UTF-16 too
+    match = charset_normalizer.from_bytes(
+        start, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.9
+    ).best()
+    if match is None or "\0" in str(match):
+        raise NextingError(
+            f"{path} is neither a bag nor a text table; export a spreadsheet or a binary log as CSV"
+        )
+    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return path.open(encoding=encoding, errors="replace")
+
+
+def split_lines(lines: Iterable[str], separator: str) -> Any:
+    """A csv.reader."""
+    if separator == " ":
+        lines = (line.strip().replace("\t", " ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def read_layout(path: Path) -> Layout:
+    with open_text(path) as file:
+        lines = list(itertools.islice(iter(lambda: file.readline(_MAX_LINE), ""), _HEAD_LINES))
+    if any(len(line) == _MAX_LINE for line in lines):
+        raise NextingError(f"{path} is not a table: it has a line of over a million characters")
+    content = [line for line in lines if line.strip() and not _COMMENT.match(line)]
+    if not content:
+        raise NothingToForecast(f"{path} is empty")
+    body = content[len(content) // 2 :]
+    separator = max(_SEPARATORS, key=lambda candidate: _fit(body[:10], candidate))
+    rows, ends = _rows_with_ends([_COMMENT.sub("", line) for line in lines], separator)
+    is_comment = [bool(_COMMENT.match(lines[end - 1])) for end in ends]
+    sample = [row for row in split_lines(body, separator) if any(row)]
+    valued = _columns_of_values(sample)
+    if not valued:
+        raise NothingToForecast(f"{path} holds no numbers to forecast")
+    is_data = [
+        not comment and _is_data(row, valued) for row, comment in zip(rows, is_comment, strict=True)
+    ]
+    start = next((i for i in range(len(rows)) if all(is_data[i : i + 3])), len(rows))
+    width = Counter(map(len, sample)).most_common(1)[0][0]
+    header = _find_header(rows[:start], is_data, is_comment, width)
+    first = is_data.index(True) if header is None and any(is_data) else (header or 0) + 1
+    units: Row = []
+    while first < start and (is_comment[first] or not any(map(_is_value, rows[first]))):
+        units = units or rows[first]
+        first += 1
+    data = [row for row, skip in zip(rows[first:], is_comment[first:], strict=True) if not skip]
+    names = [""] * max(map(len, data), default=0) if header is None else rows[header]
+    if separator == " " and len(names) > width and header is not None:
+        raise NextingError(
+            f"{path} has {len(names)} names for {width} columns; quote the names that hold spaces"
+        )
+    head = [_fitted(row, len(names)) for row in data]
+    return Layout(
+        separator,
+        decimal_mark(cell for row in head for cell in row if "," in cell or "." in cell)
+        if any("," in cell for row in head for cell in row)
+        else None,
+        _distinct(names),
+        _fitted(units, len(names)),
+        header is not None,
+        ends[first - 1] if first else 0,
+        head,
+    )
+
+
+def _rows_with_ends(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
+    """The rows that are not blank, and the number of the line on which each ends."""
+    reader = split_lines(lines, separator)
+    found = [(row, reader.line_num) for row in reader if any(row)]
+    return [row for row, _ in found], [end for _, end in found]
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or has_clock(cell) or is_date(cell)
+
+
+def _fit(lines: Sequence[str], separator: str) -> tuple[int, int]:
+    """The right separator gives the most numbers, and then the least text."""
+    cells = [cell for row in split_lines(lines, separator) for cell in row if cell]
+    return sum(map(is_number, cells)), -sum(not _is_value(cell) for cell in cells)
+
+
+def _columns_of_values(rows: Sequence[Row]) -> list[int]:
+    columns = itertools.zip_longest(*rows[:20], fillvalue="")
+    filled = [[cell for cell in column if not is_missing(cell)] for column in columns]
+    return [i for i, cells in enumerate(filled) if 2 * sum(map(_is_value, cells)) > len(cells)]
+
+
+def _is_data(row: Row, valued: Sequence[int]) -> bool:
+    cells = [row[i] for i in valued[:16] if i < len(row) and not is_missing(row[i])]
+    return bool(cells) and all(map(_is_value, cells))
+
+
+def _find_header(
+    preamble: Sequence[Row], is_data: Sequence[bool], is_comment: Sequence[bool], width: int
+) -> int | None:
+    """Of the rows above the data, the one with the names, as opposed to a title or units."""
+    ranks = {}
+    for index, row in enumerate(preamble):
+        filled = [cell for cell in row if cell.strip()]
+        words = {cell for cell in filled if not _is_value(cell)}
+        fits = len(row) == width if is_comment[index] else len(filled) >= min(2, width)
+        is_damaged_data = 2 * len(words) <= len(filled) and not _TIME_WORD.search(row[0])
+        if fits and not is_data[index] and not is_damaged_data:
+            names_time = any(map(_TIME_WORD.search, words))
+            ranks[index] = (2 * len(filled) > width, names_time, len(words), index)
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _fitted(row: Row, width: int) -> Row:
+    return row[:width] + [""] * (width - len(row))
+
+
+def _distinct(names: Row) -> list[str]:
+    distinct: dict[str, None] = {}
+    for number, name in enumerate(names, 1):
+        name = " ".join(name.split()) or f"column{number}"
+        distinct[f"{name} (column {number})" if name in distinct else name] = None
+    return list(distinct)
