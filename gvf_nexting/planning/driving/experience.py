@@ -36,7 +36,7 @@ _SOLVER = np.linalg.inv(np.block([[FLOOR_VALUES, _ONES], [_ONES.T, np.zeros((1, 
 RECENCY = 0.6  # the weight left to a tile's older evidence each time it is driven on
 FORGOTTEN = 0.01  # a weight too small to keep
 FIRST_DELAY = 3.0  # moves per tile: one stall is worth a detour of about 3 m
-ESCALATION = 4.0  # each further stall nearby multiplies the delay
+ESCALATION = 4.0  # each further stall in the same place multiplies the delay
 MAX_DELAY = 180.0
 STALL_RADIUS, SAME_BARRIER = 0.55, 1.5  # metres
 
@@ -124,12 +124,13 @@ class Experience:
         values += (target - values) / self.weights[row, action]
 
     def _learn_stall(self, rows: list[int], stall: Stall) -> None:
-        """A move that ends where it began, and costs more the more stalls there were nearby."""
+        """A move that ends where it began, and costs more the more often it has happened there."""
         known = self.infer()
         centres = (self.tiles[known.rows] + 0.5) @ np.array([TILE, TILE * 1j])
         nearby = (known.delays > 0) & (np.abs(centres - stall.contact) < SAME_BARRIER)
         earlier = np.max(known.delays[nearby] * known.weights[nearby], initial=0.0)
-        delay = min(max(FIRST_DELAY, ESCALATION * earlier), MAX_DELAY)
+        repeated = np.abs(centres[nearby] - stall.contact).min(initial=np.inf) < 0.75 * TILE
+        delay = min(max(FIRST_DELAY, earlier * (ESCALATION if repeated else 1.0)), MAX_DELAY)
         self.weights[rows] = 0.0
         for where in (
             (known.rows[nearby], known.actions[nearby]),

@@ -1,5 +1,6 @@
 """Following a route on a differential drive, and turning to the goal's heading at its end."""
 
+import cmath
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,14 +11,14 @@ from gvf_nexting.planning.driving.geometry import Floats, Pose, wrap
 from gvf_nexting.planning.driving.guard import Guard
 from gvf_nexting.planning.driving.motion import Sample
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.status import STOP, Command
+from gvf_nexting.planning.driving.status import Command
 
 SPACING = 0.05  # metres between a route's points
 LOOKAHEAD = 0.2  # metres, plus a second's travel
 TURN_GAIN = 2.5  # rad/s for each radian of error
 TURN_ON_THE_SPOT = 1.0  # radians of error at which the robot stops to turn
 GENTLE = 0.6  # the share of the braking limits that is planned on, which leaves room for lag
-DRIFT_NOISE = 0.025  # m/s
+MAX_CRAB = 0.95  # the share of its speed that the robot will spend against a drift
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,11 @@ class Follower:
         self._points = [complex(x, y) for x, y in route.points.tolist()]
         self._lookahead = round((LOOKAHEAD + settings.max_speed) / SPACING)
 
+    @property
+    def nearly_there(self) -> bool:
+        """Whether it is steering straight for the goal, so that no new route could help."""
+        return self.progress > 0 and self.progress + self._lookahead >= len(self._points)
+
     def command(self, sample: Sample, drift: complex, blocked: bool) -> Command | None:
         """The velocity to aim for, or None on arrival."""
         settings, goal, pose = self._settings, self.route.goal, sample.pose
@@ -65,11 +71,13 @@ class Follower:
             return Command(0.0, self._turn_rate(error))
 
         bearing = self._guard.swerve(sample.odometry, bearing, abs(target - sample.position))
-        crab = sideways(drift, pose.yaw + bearing) / settings.max_speed
-        error = wrap(bearing - math.asin(min(max(crab, -0.9), 0.9)))
+        crab = (drift / cmath.rect(settings.max_speed, pose.yaw + bearing)).imag
+        error = wrap(bearing - math.asin(min(max(crab, -MAX_CRAB), MAX_CRAB)))
         left = abs(self._points[-1] - sample.position)
         speed = min(settings.max_speed, math.sqrt(2 * GENTLE * settings.max_acceleration * left))
         alignment = max(1 - (error / TURN_ON_THE_SPOT) ** 2, 0.0)
+        if abs(drift) > settings.max_speed / 2:  # to slow down here is to be carried off
+            alignment = float(abs(error) < TURN_ON_THE_SPOT / 2)
         return Command(speed * alignment, self._turn_rate(error))
 
     def time_left(self, pose: Pose) -> float:
@@ -107,16 +115,8 @@ class Follower:
         return abs(wrap(angle)) / self._settings.max_turn_rate + 1 / TURN_GAIN
 
 
-def sideways(drift: complex, heading: float) -> float:
-    """The part of a drift that is to the left of a heading, less what may be noise."""
-    speed = drift.imag * math.cos(heading) - drift.real * math.sin(heading)
-    return speed if abs(speed) > DRIFT_NOISE else 0.0
-
-
 def ramp(last: Command, wanted: Command, elapsed: float, settings: PlannerSettings) -> Command:
     """The nearest command to the wanted one that the acceleration limits allow."""
-    if last == wanted == STOP:
-        return STOP
     step, turn_step = settings.max_acceleration * elapsed, settings.max_turn_acceleration * elapsed
     return Command(
         min(max(wanted.speed, last.speed - step), last.speed + step),

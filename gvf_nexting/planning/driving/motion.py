@@ -5,6 +5,7 @@ import math
 from collections import deque
 from typing import NamedTuple
 
+from gvf_nexting.planning.driving.drift import DriftFilter
 from gvf_nexting.planning.driving.geometry import Pose, wrap
 from gvf_nexting.planning.driving.status import STOP, Command
 
@@ -13,7 +14,7 @@ SPACING = 0.02  # seconds between the samples kept
 JUMP = 0.3  # metres or radians at once: a relocalisation or a reset, and not motion
 ODOMETRY_DRIFT_LAG = 0.3  # seconds
 CORRECTION_DRIFT_LAG = 2.0  # corrections come seldom and in lumps, so they need longer
-PARKED_DRIFT_LAG = 3.0
+VELOCITY_WINDOW = 0.1
 
 
 class Sample(NamedTuple):
@@ -38,15 +39,21 @@ class Motion:
         self.command = STOP
         self._history: deque[Sample] = deque()
         self._asked, self._asked_turn, self._summed_until = 0j, 0.0, math.inf
-        self._odometry_drift = self._correction_drift = 0j
+        self._odometry_drift = DriftFilter(ODOMETRY_DRIFT_LAG)
+        self._correction_drift = DriftFilter(CORRECTION_DRIFT_LAG)
 
     @property
     def drift(self) -> complex:
         """How the velocity over the ground differs from the commanded one, in the map (m/s)."""
-        return self._odometry_drift + self._correction_drift
+        return self._odometry_drift.velocity + self._correction_drift.velocity
 
-    def forget_drift(self) -> None:
-        self._odometry_drift = self._correction_drift = 0j
+    def velocity(self, sample: Sample) -> complex:
+        """What odometry has just measured (m/s): forward + i·leftward."""
+        start = self.before(sample.time - VELOCITY_WINDOW)
+        if start is None or start.jumps != sample.jumps:
+            return 0j
+        x, y, _ = sample.odometry.inverse().compose(start.odometry)
+        return -complex(x, y) / (sample.time - start.time)
 
     def ask(self, now: float, command: Command) -> None:
         self._sum_commands(now)
@@ -103,21 +110,11 @@ class Motion:
             self._asked_turn += self.command.turn_rate * elapsed
 
     def _track_drift(self, last: Sample, sample: Sample) -> None:
-        elapsed = sample.time - last.time
-        if self.command.speed <= 0:
-            kept = math.exp(-elapsed / PARKED_DRIFT_LAG)
-            self._odometry_drift *= kept
-            self._correction_drift *= kept
-            return
         x, y, _ = last.correction.compose(sample.odometry)
         slipped = complex(x, y) - last.position - (sample.asked - last.asked)
-        corrected = sample.position - complex(x, y)
-        self._odometry_drift += (slipped - self._odometry_drift * elapsed) / (
-            ODOMETRY_DRIFT_LAG + elapsed
-        )
-        self._correction_drift += (corrected - self._correction_drift * elapsed) / (
-            CORRECTION_DRIFT_LAG + elapsed
-        )
+        conditions = sample.time - last.time, self.command.speed, sample.pose.yaw
+        self._odometry_drift.update(slipped, *conditions)
+        self._correction_drift.update(sample.position - complex(x, y), *conditions)
 
 
 def is_jump(last: Sample, sample: Sample, before: Pose, after: Pose) -> bool:

@@ -12,6 +12,7 @@ from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
 
 GRAIN = 0.05  # metres: one point is kept in each square of this size
 MAX_RANGE = 5.0  # farther off, a small error in heading misplaces a return too much
+DEPTH = 0.03  # points are put just inside a surface, or noise would add a cell all round it
 MAP_TOLERANCE = 0.1  # a return this near a mapped wall is that wall, and must not thicken it
 SEEN_THROUGH = 0.1  # how far past a point the beams must reach to show that it has gone
 
@@ -30,8 +31,8 @@ class Obstacles:
             distances, beams = scan.beside(self.points, pose)
             reached = np.minimum(np.minimum(beams[:, 0], beams[:, 1]), scan.range_max)
             self._drop((reached > distances + SEEN_THROUGH) & (distances > scan.range_min))
-        returns = scan.returns
-        points = pose.apply(returns[np.hypot(returns[:, 0], returns[:, 1]) < MAX_RANGE])
+        ranges = np.where(scan.beams < MAX_RANGE, scan.beams + DEPTH, np.nan)
+        points = pose.apply(scan.ends(ranges))
         if known is not None:
             slack = math.ceil(MAP_TOLERANCE / known.resolution - 1e-6)
             points = points[_unmapped(known.cells, known.to_grid(points), slack)]

@@ -36,11 +36,11 @@ class Scan:
     @cached_property
     def returns(self) -> Floats:
         """Where the beams ended (n, 2), in the robot's frame."""
-        return self._ends(self.beams)
+        return self.ends(self.beams)
 
     def too_close(self) -> Floats:
         """Points (n, 2), in the robot's frame, for whatever is too close to measure."""
-        return self._ends(np.where(self.beams == -np.inf, self.range_min / 2, np.nan))
+        return self.ends(np.where(self.beams == -np.inf, self.range_min / 2, np.nan))
 
     def beside(self, points: Floats, robot: Pose = IDENTITY) -> tuple[Floats, Floats]:
         """Each point's distance from the lidar (n,), and the beams on either side of it (n, 2).
@@ -54,7 +54,8 @@ class Scan:
         _, _, first, step = self._fan(IDENTITY)
         return _beam_index(0.0, first, step) <= len(self.beams)
 
-    def _ends(self, ranges: Floats) -> Floats:
+    def ends(self, ranges: Floats) -> Floats:
+        """Points (n, 2) in the robot's frame, one for each beam whose given range is finite."""
         return _ends(ranges, *self._fan(IDENTITY))
 
     def _fan(self, robot: Pose) -> tuple[float, float, float, float]:

@@ -48,8 +48,9 @@ class StallDetector:
         if start is None:
             return False
         asked = abs(sample.asked - start.asked)
-        moved = start.odometry.inverse().compose(sample.odometry).x
-        return asked > 0.01 and moved < STALLED * asked
+        moved = start.odometry.inverse().compose(sample.odometry)
+        backwards = moved.x < -asked / 2
+        return asked > 0.01 and (backwards or math.hypot(moved.x, moved.y) < STALLED * asked)
 
     def _cannot_turn(self, sample: Sample) -> bool:
         start = self._start(sample, TURN_TIME, self._turning_since)

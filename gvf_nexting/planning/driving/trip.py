@@ -4,7 +4,7 @@ import cmath
 import math
 
 from gvf_nexting.planning.driving.experience import Move, Stall
-from gvf_nexting.planning.driving.follower import Follower, Goal, ramp, sideways
+from gvf_nexting.planning.driving.follower import Follower, Goal, ramp
 from gvf_nexting.planning.driving.guard import CRAWL, Guard
 from gvf_nexting.planning.driving.motion import Motion, Sample
 from gvf_nexting.planning.driving.moves import MoveRecorder
@@ -15,6 +15,7 @@ from gvf_nexting.planning.driving.status import STOP, Command, State, Status
 
 OFF_ROUTE = 0.6  # metres from the route at which it plans afresh
 PROGRESS = 0.3  # metres that count as getting somewhere
+SLIDING = 0.03  # m/s sideways
 MAX_STALLS = 20
 STALL_REACH = 0.25  # metres ahead of the robot's centre at which a stall is recorded
 
@@ -52,7 +53,8 @@ class Trip:
     def step(self, now: float, elapsed: float, sample: Sample, answer: Answer | None) -> Command:
         if answer and answer is not self._answer and answer.request is self.request:
             self._answer = answer
-            self.follower = answer.route and Follower(answer.route, self._settings, self._guard)
+            if not (self.follower and self.follower.nearly_there):
+                self.follower = answer.route and Follower(answer.route, self._settings, self._guard)
         if self._recovery is None and self._detector.stalled(now, sample):
             self._stall(sample)
             return STOP  # no ramp: the robot is standing still already
@@ -87,7 +89,6 @@ class Trip:
         self._recovery = Recovery(sample, self._motion.command.speed > 0, self._settings)
         self._recorder.discard()
         self._detector.reset()
-        self._motion.forget_drift()
         self._stalls += 1
         self.status = Status(State.RECOVERING, "stalled: the robot does not move as commanded")
         if self._stalls > MAX_STALLS:
@@ -114,27 +115,38 @@ class Trip:
 
     def _room_behind(self, sample: Sample) -> bool:
         limit = self._guard.speed_limit(sample.odometry, math.pi, 0.0, age=0.5)
-        return limit >= 2 * CRAWL and self._guard.sees_behind()
+        return limit >= 2 * CRAWL and not self._motion.drift and self._guard.sees_behind()
 
     def _limit(self, wanted: Command, elapsed: float, sample: Sample, age: float) -> Command:
         """Keep within the acceleration limits, unless only breaking them stops it in time."""
         speed, turn_rate = ramp(self._motion.command, wanted, elapsed, self._settings)
-        guard, odometry = self._guard, sample.odometry
-        if speed < 0:
-            self._blocked = False
-            behind = guard.speed_limit(odometry, math.pi, 0.0, age) * guard.sees_behind()
-            return Command(max(speed, -behind), turn_rate)
         if speed == 0:
             self._blocked = False
             return Command(0.0, turn_rate)
-        limit = guard.speed_limit(odometry, 0.0, 0.0, age)
-        # Where the wheels point is not all: the robot also turns, and may be drifting.
-        pace = max(speed, self._settings.max_speed / 2)
-        slip = math.atan2(sideways(self._motion.drift, sample.pose.yaw), pace)
-        if slip or abs(turn_rate) > 0.05:
-            limit = min(limit, guard.speed_limit(odometry, slip, turn_rate / pace, age))
+        guard, odometry = self._guard, sample.odometry
+        if speed < 0:
+            limit = guard.speed_limit(odometry, math.pi, 0.0, age) * guard.sees_behind()
+        else:
+            limit = guard.speed_limit(odometry, 0.0, 0.0, age)
+            if abs(turn_rate) > 0.05:
+                curvature = turn_rate / max(speed, self._settings.max_speed / 2)
+                limit = min(limit, guard.speed_limit(odometry, 0.0, curvature, age))
+        if self._slides_into_something(min(wanted.speed, limit), sample, age):
+            limit = 0.0
         self._blocked = limit == 0
-        return Command(min(speed, limit), turn_rate)
+        return Command(math.copysign(min(abs(speed), limit), speed) + 0.0, turn_rate)
+
+    def _slides_into_something(self, speed: float, sample: Sample, age: float) -> bool:
+        """A robot need not go where its wheels point: check where it is going, and will go."""
+        measured = self._motion.velocity(sample)
+        velocities = [measured] if abs(measured.imag) > SLIDING else []
+        if drift := self._motion.drift:
+            velocities.append(speed + drift / cmath.rect(1.0, sample.pose.yaw))
+        return any(
+            abs(velocity)
+            > self._guard.speed_limit(sample.odometry, cmath.phase(velocity), 0.0, age)
+            for velocity in velocities
+        )
 
     def _lose_patience(self, elapsed: float) -> None:
         if self.status.state in (State.ARRIVED, State.FAILED):
