@@ -17,11 +17,12 @@ WALLS = (
     Box(2.3, 3.3, 3.7, HEIGHT),
     Box(0.0, 3.2, 1.0, HEIGHT),
 )
-CARPET = SlowPatch(Box(2.1, 0.55, 3.9, 1.45), factor=0.25)
+CARPET_AREA = Box(2.1, 0.55, 3.9, 1.45)
+CARPET = SlowPatch(CARPET_AREA, factor=0.2)
 BIN = Obstacle(Disc(5.3, 3.2, 0.2))
 
 DEMO_START = Pose(0.9, 1.0, 0.0)
-DEMO_GOALS = (Pose(5.1, 1.0, 0.0), DEMO_START)
+DEMO_GOALS = (Pose(5.1, 1.0, np.pi), DEMO_START)
 
 
 def demo_world() -> World:

@@ -1,0 +1,49 @@
+"""`gvf-nexting demo`: the three nodes on a simulated robot."""
+
+import argparse
+import itertools
+import os
+from pathlib import Path
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.ros.executables import import_ros_module
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trips", type=int, default=5, metavar="N", help="trips across the rooms (default: 5)"
+    )
+    parser.add_argument(
+        "--picture",
+        type=Path,
+        metavar="FILE.png",
+        help="where to draw the routes (default: a new gvf-nexting-demo.png in this folder)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.trips < 1:
+        raise NextingError(f"--trips is {args.trips}; it must be at least 1")
+    picture = args.picture or _unused_name()
+    if picture.is_dir() or not os.access(picture.parent, os.W_OK):
+        raise NextingError(f"cannot write {picture}; give --picture a file in a writable folder")
+    demo = import_ros_module("demo")
+
+    from gvf_nexting import storage
+    from gvf_nexting.cli.demo_view import View
+    from gvf_nexting.sim.demo_picture import draw_trips
+
+    with View(args.trips, demo.REAL_TIME_FACTOR) as view:
+        record = demo.run_demo(args.trips, view.show)
+    first, *later = record.trips[::2]  # those that went the same way
+    shown = {"First route": first} | ({"Learned route": later[-1]} if later else {})
+    view.summarise(record, shown)
+    with storage.replacing(picture) as draft, draft.open("wb") as file:
+        draw_trips(shown, file)
+    print(f"The routes are drawn in {picture}")
+
+
+def _unused_name() -> Path:
+    suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    paths = (Path(f"gvf-nexting-demo{suffix}.png").absolute() for suffix in suffixes)
+    return next(path for path in paths if not path.exists())

@@ -1,0 +1,73 @@
+"""The demo's tables: live on a terminal, and once per trip in a file or a pipe."""
+
+import math
+
+import numpy as np
+from rich import box
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, Scores, Trip
+
+
+class View:
+    def __init__(self, trips: int, real_time_factor: float) -> None:
+        self._console = Console(highlight=False, markup=False)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._trips, self._printed = trips, 0
+        self._console.print(
+            f"A simulated robot crosses two rooms at {real_time_factor:g} times real time. "
+            "It knows the map, but not the carpet in the nearer doorway. Ctrl-C stops it.\n"
+        )
+
+    def __enter__(self) -> "View":
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def show(self, record: Record) -> None:
+        while self._printed < sum(trip.finished for trip in record.trips):
+            trip = record.trips[self._printed]
+            self._printed += 1
+            self._console.print(
+                f"Trip {self._printed}: {trip.metres:.1f} m in {trip.seconds:.0f} s; "
+                f"the planner predicted {trip.predicted:.0f} s"
+            )
+            if not self._console.is_interactive and self._printed < self._trips:
+                self._console.print(_table(record.scores))
+        progress = f"Trip {len(record.trips)} of {self._trips}, " if record.trips else ""
+        self._live.update(
+            Group(_table(record.scores), Text(progress + record.status)), refresh=True
+        )
+
+    def summarise(self, record: Record, shown: dict[str, Trip]) -> None:
+        means = np.exp(np.log(record.scores.relative_errors()).mean(axis=1))
+        errors = ", ".join(f"{m:.2f} at {h:g} s" for m, h in zip(means, HORIZONS, strict=True))
+        self._console.print(_table(record.scores))
+        self._console.print(f"Forecast error, geometric mean over the signals: {errors}.")
+        first, *later = shown.values()
+        for trip in later:
+            self._console.print(
+                f"The same crossing took {first.seconds:.0f} s at first, "
+                f"and {trip.seconds:.0f} s at the end."
+            )
+
+
+def _table(scores: Scores) -> Table:
+    table = Table(
+        box=box.SIMPLE_HEAD,
+        caption="error: mean squared, as a share of repeating the last reading's",
+    )
+    table.add_column("signal", no_wrap=True)
+    table.add_column("now", justify="right")
+    for title in ("in", "error"):
+        for horizon in HORIZONS:
+            table.add_column(f"{title}\n{horizon:g} s", justify="right")
+    columns = np.vstack([scores.readings, scores.forecasts, scores.relative_errors()])
+    for label, values in zip(SIGNALS.values(), columns.T, strict=True):
+        table.add_row(label, *(f"{v:5.2f}" if math.isfinite(v) else "" for v in values))
+    return table

@@ -1,0 +1,210 @@
+"""The planner node: topics in, a Navigator, velocity commands out."""
+
+import contextlib
+import dataclasses
+import math
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import OccupancyGrid, Odometry
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import LaserScan
+from std_srvs.srv import Trigger
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.planning.driving.navigator import Navigator
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.status import STOP
+from gvf_nexting.planning.maps import MapError
+from gvf_nexting.ros.checkpoints import Checkpoints
+from gvf_nexting.ros.frames import Frames
+from gvf_nexting.ros.navigation_messages import LATCHED, read_grid
+from gvf_nexting.ros.planner_reports import Reports
+from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
+from gvf_nexting.ros.transforms import BadTransform, Transforms, frame_name
+from gvf_nexting.ros.velocity import VelocityPublisher
+
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+GOAL_WAIT = 3.0  # seconds that a goal may wait for its frame to appear on TF
+WATCH_PERIOD = 0.25  # on the wall clock, which runs when /clock doesn't
+
+
+class PlannerNode(Node):
+    """Callbacks and control share the executor's thread. Planning and saving have their own."""
+
+    def __init__(self) -> None:
+        super().__init__("planner")
+        settings = declare_settings(self, PlannerSettings)
+        model_file = settings.model_file or self._default_model_file()
+        self._settings = settings = dataclasses.replace(settings, model_file=model_file)
+        self._navigator = Navigator(settings)
+        self._navigator.warm_up()
+        self._has_map = bool(settings.map_file)
+        self._map_problem = ""
+        self._goal: tuple[PoseStamped, float] | None = None  # not yet placed; and its deadline
+        self._heard: dict[str, float] = {}
+        self._ticks = self._watches = 0
+        self._ticked = time.monotonic()
+
+        transforms = Transforms(self, self._now, settings.transform_timeout)
+        self._frames = Frames(transforms, settings.map_frame)
+        self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
+        self._reports = Reports(self, self._navigator)
+        self._checkpoints = Checkpoints(
+            self, model_file, settings.save_period, lambda: self._navigator.save
+        )
+
+        guard = self._stop_on_error()
+        if settings.use_map and not settings.map_file:
+            self.create_subscription(OccupancyGrid, "map", guard(self._on_map), LATCHED)
+        if settings.use_lidar:
+            self.create_subscription(LaserScan, "scan", guard(self._on_scan), NEWEST)
+        self.create_subscription(Odometry, "odom", guard(self._on_odometry), NEWEST)
+        self.create_subscription(PoseStamped, "goal_pose", guard(self._on_goal), 1)
+        self.create_service(Trigger, "~/cancel", self._on_cancel)
+        self.create_timer(1 / settings.control_rate, guard(self._control))
+        self.create_timer(WATCH_PERIOD, guard(self._watch), clock=steady_clock())
+
+        self._closing = threading.Event()
+        self._planning_error: Exception | None = None
+        self._planning = threading.Thread(target=self._plan, daemon=True)
+        self._planning.start()
+        self._reports.progress([])
+        self.get_logger().info(f"ready; what it learns is kept in {model_file}")
+
+    def close(self) -> None:
+        self._velocity.stop_for_good(self._frames.base)
+        self._closing.set()
+        self._planning.join()
+        with contextlib.suppress(NextingError):  # logged already
+            self._checkpoints.close()
+
+    def _on_map(self, message: OccupancyGrid) -> None:
+        try:
+            self._navigator.set_map(read_grid(message))
+        except MapError as error:
+            self._map_problem = f"the last map was ignored: {error}"
+            return
+        frame = frame_name(message.header.frame_id or self._settings.map_frame)
+        if frame != self._frames.map and self._navigator.active:
+            self._navigator.fail(f'a map came in the frame "{frame}"; send the goal again')
+        self._frames.map, self._has_map, self._map_problem = frame, True, ""
+
+    def _on_odometry(self, message: Odometry) -> None:
+        now = self._heard["odom"] = self._now()
+        self._navigator.set_odometry(now, *self._frames.locate(message))
+
+    def _on_scan(self, message: LaserScan) -> None:
+        now = self._heard["scan"] = self._now()
+        age = now - (message.header.stamp.sec + message.header.stamp.nanosec * 1e-9)
+        believable = 0 <= age <= self._settings.scan_timeout / 2  # or else it is another clock
+        if scan := self._frames.mount(message):
+            self._navigator.set_scan(now, scan, age if believable else 0.0)
+
+    def _on_goal(self, message: PoseStamped) -> None:
+        self._goal = message, time.monotonic() + GOAL_WAIT
+        self._place_goal(*self._goal)
+
+    def _on_cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.success = True
+        response.message = "cancelled" if self._goal or self._navigator.active else "no goal"
+        self._goal = None
+        self._navigator.cancel()
+        self._halt()
+        return response
+
+    def _place_goal(self, message: PoseStamped, deadline: float) -> None:
+        try:
+            if not self._has_map and not (self._settings.use_map and self.count_publishers("map")):
+                self._frames.go_without_map()
+                self._navigator.go_without_map()
+            self._navigator.set_goal(self._now(), *self._frames.goal(message))
+        except BadTransform as error:
+            if time.monotonic() < deadline:
+                self._navigator.cancel()  # the old goal is no longer wanted
+                return
+            self._navigator.fail(f"cannot place the goal: {error}")
+        self._goal = None
+
+    def _control(self) -> None:
+        self._ticks, self._ticked = self._ticks + 1, time.monotonic()
+        if error := self._planning_error:
+            self._planning_error = None
+            raise error  # here, where it stops the robot
+        if self._goal:
+            self._place_goal(*self._goal)
+        self._velocity.send(self._navigator.command(self._now()), self._frames.base)
+        self._reports.progress(self._causes())
+
+    def _watch(self) -> None:
+        self._velocity.follow_subscribers()
+        clock_stopped = time.monotonic() - self._ticked > self._settings.odometry_timeout
+        if clock_stopped:
+            self._halt()
+        self._watches += 1
+        if self._watches % round(1 / WATCH_PERIOD) == 0:
+            self._diagnose(clock_stopped)
+
+    def _diagnose(self, clock_stopped: bool) -> None:
+        problems = [*self._causes(), self._navigator.warning, self._checkpoints.problem or ""]
+        if clock_stopped:
+            problems.append("the clock is not running; is /clock published?")
+        values = {"control rate": f"{self._ticks} Hz", "frame": self._frames.map}
+        self._ticks = 0
+        timeouts = {"odom": self._settings.odometry_timeout, "scan": self._settings.scan_timeout}
+        for topic in timeouts if self._settings.use_lidar else ["odom"]:
+            age = self._now() - self._heard.get(topic, -math.inf)
+            values[f"{topic} age"] = f"{age:.2f} s"
+            if age > timeouts[topic]:
+                problems.append(f"nothing is arriving on {self.resolve_topic_name(topic)}")
+        self._reports.progress(self._causes(), repeat=True)
+        self._reports.health([problem for problem in problems if problem], values)
+
+    def _causes(self) -> list[str]:
+        return [*self._frames.problems.values(), self._map_problem, self._velocity.problem]
+
+    def _plan(self) -> None:
+        while not self._closing.is_set():
+            busy = False
+            try:
+                busy = self._navigator.work()
+                self._reports.route(self._frames.map)
+            except Exception as error:
+                self._planning_error = error
+            self._closing.wait(0 if busy else 0.01)
+
+    def _default_model_file(self) -> str:
+        """A robot and its simulation often differ in nothing but their domain."""
+        name = self.get_fully_qualified_name().lstrip("/")
+        home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+        return str(home / "gvf_nexting" / f"{name}-domain{self.context.get_domain_id()}.npz")
+
+    @contextlib.contextmanager
+    def _stop_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._halt()
+            self._goal = None
+            self._navigator.fail(f"internal error: {error!r}")
+            self._reports.progress([])
+            self.get_logger().error(traceback.format_exc(), throttle_duration_sec=10)
+
+    def _halt(self) -> None:
+        if self._velocity.last not in (None, STOP):
+            self._velocity.send(STOP, self._frames.base)
+
+    def _now(self) -> float:
+        return float(self.get_clock().now().nanoseconds * 1e-9)
+
+
+def main() -> int:
+    sys.setswitchinterval(0.0005)  # the longest that planning can keep the GIL from control
+    return run_node(PlannerNode)

@@ -1,0 +1,66 @@
+"""`gvf-nexting demo`, as a user with no terminal runs it."""
+
+import math
+import re
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from gvf_nexting.sim.demo_record import SIGNALS, Scores
+
+
+def children(process):
+    listed = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+    return [Path("/proc", pid) for pid in listed.split()]
+
+
+def test_it_ends_by_itself_and_leaves_the_users_things_alone(ros):
+    earlier = ros.folder / "gvf-nexting-demo.png"
+    earlier.write_text("mine")
+    saved_files = ros.folder / "home"
+    demo = ros.start(
+        "gvf-nexting", "demo", "--trips", 1, environment={"ROS_HOME": str(saved_files)}
+    )
+    heard = set()
+    ros.wait_for(
+        lambda: demo.poll() is not None,
+        timeout=600,
+        meanwhile=lambda: heard.update(ros.node.get_node_names()),
+    )
+    assert demo.returncode == 0, demo.output
+    assert re.search(r"Trip 1: 4\.\d m in \d+ s; the planner predicted \d+ s", demo.output)
+    assert re.search(r"speed, m/s( +-?\d+\.\d\d){7}", demo.output)
+    assert "\x1b" not in demo.output
+    assert Image.open(ros.folder / "gvf-nexting-demo-2.png").width >= 500
+    assert earlier.read_text() == "mine"
+    assert not saved_files.exists()
+    assert heard == {"probe"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_nothing_behind(ros, number):
+    scratch = ros.folder / "tmp"
+    scratch.mkdir()
+    demo = ros.start("gvf-nexting", "demo", environment={"TMPDIR": str(scratch)})
+    ros.wait_for(lambda: any("simulating" in log.read_text() for log in scratch.glob("*/sim.out")))
+    nodes = children(demo)
+    assert len(nodes) == 3
+    assert demo.stop(number) == 130
+    assert not any(node.exists() for node in nodes)
+    assert not list(scratch.iterdir())
+    assert "Traceback" not in demo.output
+
+
+def test_only_forecasts_that_came_before_their_reading_are_scored():
+    scores, ones = Scores(), np.ones(len(SIGNALS))
+    for step in range(20):
+        now = step / 10
+        scores.observe(now, step * ones)
+        scores.expect(0, now + 0.1, (step + 0.5) * ones)
+        scores.expect(1, now, step * ones)
+    soon, late, _ = scores.relative_errors()[:, 0]
+    assert soon == pytest.approx(0.25)
+    assert math.isnan(late)
