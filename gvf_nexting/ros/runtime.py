@@ -1,17 +1,21 @@
 """What every node needs around it: settings, an executor and an orderly exit."""
 
 import contextlib
+import gc
 import signal
+import sys
 from collections.abc import Callable
 from types import FrameType
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from gvf_nexting import parameters
+from gvf_nexting.errors import NextingError
 from gvf_nexting.parameters import Settings
 
 
@@ -25,8 +29,17 @@ def declare_settings(node: Node, cls: type[Settings]) -> Settings:
     return settings
 
 
+def steady_clock() -> Clock:
+    """For timers that must keep running while /clock stands still."""
+    return Clock(clock_type=ClockType.STEADY_TIME)
+
+
 def run_node(factory: Callable[[], Node]) -> int:
-    """Spin a node until SIGINT or SIGTERM, then call its `close` while it can still publish."""
+    """Spin a node until SIGINT or SIGTERM, then call its `close` while it can still publish.
+
+    A callback ends the run with an error by setting the node's `failure` to it. Raising would
+    make the executor print a traceback.
+    """
     stopping = False
 
     def stop(_number: int, _frame: FrameType | None) -> None:
@@ -34,23 +47,33 @@ def run_node(factory: Callable[[], Node]) -> int:
         stopping = True
 
     # rclpy's own handler would shut the context down before a last message could go out.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise NextingError(
+            f"ROS refused the arguments: {error}\nA list must hold one type only, as [0.5, 1.0] "
+            "does, and a file's parameters go under the node's name and \"ros__parameters:\""
+        ) from error
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(rclpy.try_shutdown)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
         node = factory()
         cleanup.callback(node.destroy_node)
-        executor = _fastest_executor()
+        executor = fastest_executor()
         cleanup.callback(executor.shutdown)
         cleanup.callback(getattr(node, "close", lambda: None))
         executor.add_node(node)
+        gc.freeze()  # or each full collection would walk all of Numba, for tens of milliseconds
+        sys.setswitchinterval(0.0002)  # the longest that a background thread delays a callback
         while not stopping:
             executor.spin_once(timeout_sec=0.1)
+            if failure := getattr(node, "failure", None):
+                raise failure
     return 0
 
 
-def _fastest_executor() -> Executor:
+def fastest_executor() -> Executor:
     try:
         from rclpy.experimental import EventsExecutor
     except ImportError:  # Humble

@@ -1,0 +1,135 @@
+"""The nexting node's health, on /diagnostics and in its log."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from gvf_nexting.nexting.model import Model
+from gvf_nexting.nexting.settings import horizon_name
+from gvf_nexting.ros.session import Session
+from gvf_nexting.ros.subscriptions import Subscriptions
+from gvf_nexting.signals.grid import columns_by_topic
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+_WARM_STEPS, _WARM_HORIZONS = 200, 5  # warm-up lasts for the longer of these
+_BUSIEST = 0.9  # of the time
+_REPORTS_BEFORE_LOGGING = 3  # DDS discovery takes a moment
+
+
+class Diagnostics:
+    def __init__(self, node: Node, session: Session, subscriptions: Subscriptions) -> None:
+        self.errors: dict[str, str] = {}  # why each refused topic was refused
+        self._node, self._session, self._subscriptions = node, session, subscriptions
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._busy = self._slowest = 0.0
+        self._steps = self._reports = 0
+        self._logged: dict[str, str] = {}
+        self._columns: dict[str, list[int]] = {}
+
+    def arrange(self, model: Model) -> None:
+        self._columns = {t: list(found) for t, found in columns_by_topic(model.columns).items()}
+
+    def count_work(self, seconds: float) -> None:
+        self._busy += seconds
+        if seconds > self._slowest:
+            self._slowest = seconds
+
+    def report(self, checkpoint_problem: str | None) -> None:
+        """Call this once a second."""
+        now = self._node.get_clock().now()
+        subscriptions = self._subscriptions
+        topics = dict.fromkeys([*subscriptions.named, *subscriptions.active, *self.errors])
+        statuses = [self._forecaster(now.nanoseconds, checkpoint_problem)]
+        statuses += [self._topic(topic, now.nanoseconds * 1e-9) for topic in topics]
+        report = DiagnosticArray(status=statuses)
+        report.header.stamp = now.to_msg()
+        self._publisher.publish(report)
+        self._busy = self._slowest = 0.0
+        self._reports += 1
+
+    def _forecaster(self, now: int, checkpoint_problem: str | None) -> DiagnosticStatus:
+        session = self._session
+        values: dict[str, object] = {}
+        if not now:
+            level, text = WARN, "use_sim_time is set, but nothing has come on /clock"
+        elif not (session.stepper and session.model):
+            level, text = WARN, "waiting for a first reading"
+            if session.lineup.discovers and not self._subscriptions.active:
+                text = "no standard sensor topic yet; waiting for one, or set `signals`"
+        elif not session.rate:
+            level, text = OK, "measuring the rate; forecasts repeat the last reading"
+        else:
+            model, forecaster = session.model, session.model.forecaster
+            steps, self._steps = forecaster.steps - self._steps, forecaster.steps
+            warm = max(_WARM_STEPS, _WARM_HORIZONS * max(forecaster.horizons) * forecaster.rate)
+            level, text = OK, "warming up" if forecaster.steps < warm else "forecasting"
+            if self._busy > _BUSIEST:
+                level, text = WARN, "overloaded; lower `rate` or choose fewer signals"
+            values = {
+                "signals": len(forecaster.signals),
+                "rate (Hz)": forecaster.rate,
+                "steps": forecaster.steps,
+                "learning": forecaster.learning,
+                "warm-up (%)": min(100, int(100 * forecaster.steps / warm)),
+                "mean step time (ms)": 1000 * self._busy / steps if steps > 0 else math.nan,
+                "longest step time (ms)": 1000 * self._slowest,
+                "missed ticks": session.stepper.missed_ticks,
+                **_skills(model, list(range(len(forecaster.signals)))),
+            }
+        if checkpoint_problem:
+            level, text = ERROR, checkpoint_problem
+        return self._status("forecaster", level, text, values)
+
+    def _topic(self, topic: str, now: float) -> DiagnosticStatus:
+        session, stepper = self._session, self._session.stepper
+        unmatched = [why for s, why in session.lineup.unmatched.items() if s.topic == topic]
+        values: dict[str, object] = {}
+        level, text = OK, "receiving"
+        if topic in self.errors:
+            level, text = ERROR, self.errors[topic]
+        elif topic not in session.latest:
+            level, text = WARN, self._subscriptions.absence(topic)
+        elif unmatched:
+            level, text = WARN, "; ".join(unmatched)
+        if stepper and topic in session.latest:
+            grid, columns = stepper.grid, self._columns.get(topic, [])
+            mask, age, rate = grid.stale(now), grid.age(topic, now), grid.rate(topic) or math.nan
+            stale = [] if mask is None else [grid.columns[c] for c in columns if mask[c]]
+            if level == OK and len(stale) == len(columns) and (columns or age > max(1, 5 / rate)):
+                level, text = WARN, "stale"
+            elif level == OK and stale:
+                level, text = WARN, f"stale: {', '.join(stale)}"
+            signals = [c for c in columns if c < len(stepper.model.forecaster.signals)]
+            values = {"rate (Hz)": rate, "age (s)": age, **_skills(stepper.model, signals)}
+        return self._status(topic, level, text, values)
+
+    def _status(
+        self, subject: str, level: bytes, text: str, values: Mapping[str, object]
+    ) -> DiagnosticStatus:
+        complaint = text if level == WARN else ""  # errors were logged as they happened
+        if self._reports >= _REPORTS_BEFORE_LOGGING and self._logged.get(subject) != complaint:
+            self._logged[subject] = complaint
+            if complaint:
+                self._node.get_logger().warning(f"{subject}: {complaint}")
+        node = self._node.get_fully_qualified_name()
+        pairs = [
+            KeyValue(key=key, value=f"{value:.4g}" if isinstance(value, float) else str(value))
+            for key, value in values.items()
+        ]
+        return DiagnosticStatus(
+            level=level, name=f"{node[1:]}: {subject}", message=text, hardware_id=node, values=pairs
+        )
+
+
+def _skills(model: Model, signals: list[int]) -> dict[str, float]:
+    """At each horizon, the geometric mean of these signals' error over persistence's."""
+    skills = {}
+    for seconds, ratios in zip(model.settings.horizons, model.forecaster.skill, strict=True):
+        known = [r for r in ratios[signals].tolist() if 0 < r < math.inf]
+        mean = float(np.exp(np.log(known).mean())) if known else math.nan
+        skills[f"skill {horizon_name(seconds)} (MSE / persistence)"] = mean
+    return skills if signals else {}

@@ -1,0 +1,40 @@
+"""Makes the topics in the settings absolute, so that one file serves robots in any namespace."""
+
+import dataclasses
+
+from rclpy.node import Node
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.nexting.questions import Question
+from gvf_nexting.nexting.settings import NextingSettings
+from gvf_nexting.signals.selectors import Selector
+
+
+def with_resolved_topics(node: Node, settings: NextingSettings) -> NextingSettings:
+    def topic(name: str) -> str:
+        try:
+            return str(node.resolve_topic_name(name))
+        except (RuntimeError, ValueError) as error:
+            raise NextingError(
+                f'"{name}" is not a topic name; write one like /imu/data, with no field after it'
+            ) from error
+
+    def selector(text: str) -> str:
+        parsed = Selector.parse(text)
+        return str(parsed.on(topic(parsed.topic)))
+
+    def question(asked: Question) -> Question:
+        cumulant, until = asked.cumulant, asked.until
+        return dataclasses.replace(
+            asked,
+            cumulant=selector(cumulant) if cumulant in asked.signals else cumulant,
+            until=until and selector(until),
+        )
+
+    return dataclasses.replace(
+        settings,
+        signals=tuple(map(selector, settings.signals)),
+        inputs=tuple(map(selector, settings.inputs)),
+        trigger=settings.trigger and topic(settings.trigger),
+        questions={name: question(asked) for name, asked in settings.questions.items()},
+    )

@@ -1,0 +1,57 @@
+"""Whether a saved model is the one that these settings describe."""
+
+import math
+from collections.abc import Sequence
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.nexting.model import Model
+from gvf_nexting.nexting.settings import NextingSettings
+from gvf_nexting.ros.discovery import is_within
+
+
+def resume(model: Model, settings: NextingSettings, namespace: str) -> None:
+    """Give the model these settings, or refuse it with the difference."""
+    forecaster, saved = model.forecaster, model.settings
+    if settings.signals:
+        differences = _differences("signals", settings.signals, saved.signals, forecaster.signals)
+    else:
+        foreign = [name for name in forecaster.signals if not is_within(name, namespace)]
+        differences = [f"it has signals outside {namespace}: {_listed(foreign)}"] if foreign else []
+    if settings.inputs:
+        inputs = [name for name in forecaster.inputs if name not in saved.question_signals]
+        differences += _differences("inputs", settings.inputs, saved.inputs, inputs)
+    if settings.rate and not math.isclose(settings.rate, forecaster.rate, rel_tol=1e-3):
+        differences.append(f"its rate is {forecaster.rate:g} Hz, not {settings.rate:g}")
+    if differences:
+        raise NextingError(
+            f"the checkpoint {settings.checkpoint} was made for other settings, and is left as it "
+            f"is: {'; '.join(differences)}. Use those settings, or name another checkpoint"
+        )
+    model.configure(settings)
+
+
+def _differences(
+    role: str, selectors: Sequence[str], saved_selectors: Sequence[str], names: Sequence[str]
+) -> list[str]:
+    if set(selectors) == set(saved_selectors):  # even if one of their topics never spoke
+        return []
+    extra = [name for name in names if not any(_covers(s, name) for s in selectors)]
+    missing = [
+        selector
+        for selector in selectors
+        if not any(_covers(selector, name) for name in names)
+        or any(_covers(selector, part) and part != selector for part in saved_selectors)
+    ]
+    return [
+        f"it {verb} the {role} {_listed(which)}"
+        for verb, which in (("also has", extra), ("lacks some or all of", missing))
+        if which
+    ]
+
+
+def _covers(selector: str, name: str) -> bool:
+    return name == selector or name.startswith((f"{selector}.", f"{selector}["))
+
+
+def _listed(names: Sequence[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

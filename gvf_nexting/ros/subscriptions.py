@@ -1,0 +1,108 @@
+"""Subscribes to topics as they appear in the graph."""
+
+import difflib
+import importlib
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.ros.discovery import is_within, other_robot
+from gvf_nexting.ros.lineup import Lineup
+from gvf_nexting.signals.topics import is_sensor
+
+# Best effort matches every publisher. The queue rides out a stall of 0.5 s at 1 kHz.
+_QOS = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
+_UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"
+_POLLS_FOR_A_NAME = 10  # DDS announces a topic before its node, and some publishers have none
+
+
+class Subscriptions:
+    """`listener(topic, message_class)` makes the callback for a topic's serialised messages."""
+
+    def __init__(
+        self,
+        node: Node,
+        lineup: Lineup,
+        trigger: str | None,
+        listener: Callable[[str, Any], Callable[[bytes], None]],
+        on_error: Callable[[str, NextingError], None],
+    ) -> None:
+        self.named = list(dict.fromkeys([*lineup.named_topics, *filter(None, [trigger])]))
+        self.active: dict[str, Any] = {}
+        self._node, self._lineup = node, lineup
+        self._listener, self._on_error = listener, on_error
+        self._settled: set[str] = set()
+        self._sightings: Counter[str] = Counter()
+        self._graph: dict[str, list[str]] = {}
+
+    def poll(self) -> None:
+        self._graph = dict(self._node.get_topic_names_and_types())
+        for topic in [*self.named, *(self._graph if self._lineup.discovers else ())]:
+            if topic not in self._settled:
+                try:
+                    self._consider(topic)
+                except NextingError as error:
+                    self._settled.add(topic)
+                    self._on_error(topic, error)
+
+    def drop(self, topic: str) -> None:
+        if topic in self.active:
+            self._node.destroy_subscription(self.active.pop(topic))
+
+    def absence(self, topic: str) -> str:
+        """What to tell a user whose topic has not been heard."""
+        if self._node.count_publishers(topic):
+            return "has a publisher but no messages yet"
+        others = [name for name in self._graph if name != topic]
+        guesses = difflib.get_close_matches(topic, others, 3)
+        return "has no publisher" + (f"; did you mean {' or '.join(guesses)}?" if guesses else "")
+
+    def _consider(self, topic: str) -> None:
+        node, is_named = self._node, topic in self.named
+        is_candidate = self._lineup.discovers and is_within(topic, node.get_namespace())
+        types = self._graph.get(topic, ())
+        if not is_named and not (is_candidate and any(is_sensor(topic, t) for t in types)):
+            self._settled.add(topic)
+            return
+        # A subscriber's type may differ from the publisher's, as on cmd_vel.
+        publishers = node.get_publishers_info_by_topic(topic)
+        type_name = publishers[0].topic_type if publishers else self._lineup.types.get(topic)
+        if type_name is None:
+            return
+        self._sightings[topic] += 1
+        if is_candidate and is_sensor(topic, type_name):
+            nameless = any(publisher.node_name == _UNKNOWN_NODE for publisher in publishers)
+            if nameless and self._sightings[topic] < _POLLS_FOR_A_NAME:
+                return
+            nodes = node.get_node_names_and_namespaces()
+            if robot := other_robot(topic, node.get_namespace(), self._graph, nodes):
+                node.get_logger().info(
+                    f"leaving out {topic}, as {robot} looks like another robot; to forecast it, "
+                    "name it in `signals` or start in that namespace"
+                )
+            else:
+                node.get_logger().info(f"found {topic} ({type_name})")
+                self._lineup.discover(topic)
+                is_named = True
+        self._settled.add(topic)
+        if is_named:
+            self._subscribe(topic, type_name)
+
+    def _subscribe(self, topic: str, type_name: str) -> None:
+        module, _, name = type_name.replace("/", ".").rpartition(".")
+        try:
+            message_class = getattr(importlib.import_module(module), name)
+        except (ImportError, AttributeError) as error:
+            raise NextingError(
+                f"{topic} has the type {type_name}, which is not installed; "
+                "source the workspace that holds it"
+            ) from error
+        self._lineup.expect(topic, type_name, message_class())
+        callback = self._listener(topic, message_class)
+        self.active[topic] = self._node.create_subscription(
+            message_class, topic, callback, _QOS, raw=True
+        )
