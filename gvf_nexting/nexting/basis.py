@@ -40,30 +40,9 @@ class DiscountBasis:
         self._inverse_spectrum = resolved / np.where(resolved, spectrum, 1)
 
     @classmethod
-    def for_horizon(cls, steps: float, pairs: int = 24, ridge: float = 1e-9) -> "DiscountBasis":
-        """The basis that follows every oscillation for as many cycles as `pairs` allows.
-
-        Discounts Δ radians apart tell oscillations apart for 2π/Δ steps. So they are spaced to
-        reach `steps` at low frequencies, and a constant number of cycles at higher ones. The
-        second half of `discounts` holds the conjugates of the first.
-        """
-        if not 1 <= steps < math.inf or pairs < 2:
-            raise NextingError(
-                f"a basis needs 1 or more steps and 2 or more pairs, not {steps} and {pairs}"
-            )
-        # Frequencies are corner · sinh(u / cycles), with u counting discounts from 0 to π.
-        reach = max(_HEADROOM * steps, 2.001 * pairs)
-        low, high = 1e-3, 1e6
-        for _ in range(60):
-            cycles = math.sqrt(low * high)
-            if cycles * math.asinh(reach / (2 * cycles)) < pairs:
-                low = cycles
-            else:
-                high = cycles
-        position = (np.arange(pairs) + 0.5) / cycles
-        frequency = 2 * np.pi * cycles / reach * np.sinh(position)
-        spacing = 2 * np.pi / reach * np.cosh(position)
-        upper = np.exp(-_OVERLAP * spacing + 1j * frequency)
+    def for_horizon(cls, steps: float, pairs: int = 24, ridge: float = 1e-6) -> "DiscountBasis":
+        """The basis of `spread_discounts`, followed by their conjugates."""
+        upper = spread_discounts(steps, pairs)
         return cls(np.concatenate([upper, upper.conj()]), ridge)
 
     def outcome_weights(self, horizons: ArrayLike) -> Numbers:
@@ -130,8 +109,27 @@ class DiscountBasis:
         return array
 
 
-_HEADROOM = 1.0  # the reach of the lowest frequencies, in units of the longest horizon
-_OVERLAP = 1.0  # each discount's bandwidth, in units of the spacing to its neighbours
+def spread_discounts(steps: float, pairs: int, overlap: float = 1.5) -> Numbers:
+    """Complex discounts that follow every oscillation for as many cycles as their number allows.
+
+    Discounts Δ radians apart tell oscillations apart for 2π/Δ steps. So they are spaced to reach
+    `steps` at low frequencies, and a constant number of cycles at higher ones, up to π. Each
+    decays at `overlap` times the spacing, so that neighbours leave no frequency between them out.
+    """
+    if not 1 <= steps < math.inf or pairs < 2:
+        raise NextingError(
+            f"a basis needs 1 or more steps and 2 or more pairs, not {steps} and {pairs}"
+        )
+    reach = max(steps, 2.001 * pairs)  # any shorter, and even spacing would already pass π
+    low, high = 1e-3, 1e6
+    for _ in range(60):  # bisect for the number of cycles at which the frequencies end at π
+        cycles = math.sqrt(low * high)
+        ends_past_pi = cycles * math.asinh(reach / (2 * cycles)) < pairs
+        low, high = (cycles, high) if ends_past_pi else (low, cycles)
+    position = (np.arange(pairs) + 0.5) / cycles
+    frequency = 2 * np.pi / reach * cycles * np.sinh(position)
+    spacing = 2 * np.pi / reach * np.cosh(position)
+    return np.asarray(np.exp(-overlap * spacing + 1j * frequency))
 
 
 def checked_discounts(discounts: ArrayLike) -> Numbers:
