@@ -40,6 +40,7 @@ CUMULANT, VALUE, PREDICTION, BASELINE, ERROR, ALONG_TRACE, ALONG_GAIN = range(7)
 DISCOUNT, TRACE_DECAY, RATIO, CARRY, DECAY, SCALE, OVERLAP = range(7)
 LAST_OVERLAP, LAST_SQUARE, TRACE_ALONG_LAST, TRACE_SQUARE = range(7, 11)  # see gradient.py
 
+FIRST = cast(int, np.int64(0))  # a literal 0 would compile a kernel once more, just for it
 ROWS_AT_ONCE = 8  # as many streams as a prefetcher follows
 
 # These kernels allocate nothing, so their arrays need no reference counts.

@@ -1,0 +1,268 @@
+"""Horde: many general value functions, learned at once on the caller's features."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from gvf_nexting import storage
+from gvf_nexting.errors import NextingError
+from gvf_nexting.nexting import td
+from gvf_nexting.nexting.checks import as_array, as_count, as_number
+from gvf_nexting.nexting.horde_loops import Steps
+from gvf_nexting.nexting.lanes import Array
+from gvf_nexting.nexting.runner import Runner
+
+METHODS = {"td": td.ACCUMULATING, "true_online": td.TRUE_ONLINE, "gtd": td.GRADIENT}
+MAX_WEIGHTS = 2**31
+_KIND, _FORMAT_VERSION = "Horde", 1
+
+
+class Horde:
+    """Predicts the discounted sum of each cumulant at each discount, linearly in the features.
+
+    `method` is "td" for TD(λ) with accumulating traces, "true_online" for true-online TD(λ), or
+    "gtd" for GTD(λ), whose second weights learn at `second_step_size` (by default `step_size`).
+    `trace_decay` is λ, for all discounts or for each. Discounts may be complex.
+
+    What comes with the features x[t] describes the transition into them from x[t-1]: the
+    `cumulants`, and optionally that step's own `discounts` (0 ends a return) and importance
+    `ratios`, each one number or one per discount. Only a `gain` belongs to x[t] itself: it takes
+    the place of x[t] as the direction of learning, as in recursive least squares.
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        n_cumulants: int,
+        discounts: ArrayLike,
+        trace_decay: ArrayLike = 0.9,
+        step_size: float = 0.01,
+        *,
+        method: str = "td",
+        second_step_size: float | None = None,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        self.n_features = as_count("n_features", n_features)
+        self.n_cumulants = as_count("n_cumulants", n_cumulants)
+        self.discounts = _as_discounts(discounts)
+        decay = as_array("trace_decay", trace_decay, np.float64, (), self.discounts.shape)
+        if not np.all((decay >= 0) & (decay <= 1)):
+            raise NextingError(f"trace_decay is {decay}; it must be from 0 to 1")
+        if method not in METHODS:
+            raise NextingError(f"method is {method!r}; it must be one of {', '.join(METHODS)}")
+        if method == "gtd" and np.iscomplexobj(self.discounts):
+            raise NextingError('method "gtd" needs real discounts; use "td" or "true_online"')
+        if dtype not in (np.float32, np.float64, "float32", "float64", float):
+            raise NextingError(f"dtype is {dtype!r}; it must be float32 or float64")
+        self._shape = (self.n_cumulants, self.discounts.size)
+        if (n_weights := self.n_features * max(math.prod(self._shape), 16)) > MAX_WEIGHTS:
+            raise NextingError(
+                f"this Horde needs {n_weights:,} weights and the limit is {MAX_WEIGHTS:,}; "
+                "use fewer features, cumulants or discounts"
+            )
+        self.trace_decay, self.method, self.dtype = decay.copy(), method, np.dtype(dtype)
+        bank = td.allocate(
+            self.n_features,
+            self.n_cumulants,
+            self.discounts,
+            decay,
+            0,
+            METHODS[method],
+            dtype=dtype,
+        )
+        self._runner = Runner(bank)
+        self._learning = True
+        self._second_step_size = (
+            None if second_step_size is None else as_number("second_step_size", second_step_size)
+        )
+        self.step_size = step_size
+        self._no_gains = np.zeros((0, self.n_features), dtype)
+        self._own_discounts = self.discounts[None].astype(bank.weights.dtype)
+        self._on_policy = np.ones((1, self.discounts.size), dtype)
+
+    def step(
+        self,
+        features: ArrayLike,
+        cumulants: ArrayLike,
+        *,
+        discounts: ArrayLike | None = None,
+        ratios: ArrayLike | None = None,
+        gain: ArrayLike | None = None,
+    ) -> Array:
+        """Learn from the last transition, then predict: (n_cumulants, discounts)."""
+        if discounts is ratios is gain is None:
+            predictions = self._runner.repeat(False, features, cumulants)
+            if predictions is not None:
+                return predictions
+        x = as_array("features", features, self.dtype, (self.n_features,))
+        return self._advance(x[None], (), cumulants, discounts, ratios, gain)
+
+    def run(
+        self,
+        features: ArrayLike,
+        cumulants: ArrayLike,
+        *,
+        discounts: ArrayLike | None = None,
+        ratios: ArrayLike | None = None,
+        gain: ArrayLike | None = None,
+    ) -> Array:
+        """The same as repeated `step`, with a leading steps axis on every input and the result."""
+        x = as_array("features", features, self.dtype, ("steps", self.n_features))
+        return self._advance(x, x.shape[:1], cumulants, discounts, ratios, gain)
+
+    def step_sparse(
+        self,
+        active: ArrayLike,
+        cumulants: ArrayLike,
+        *,
+        discounts: ArrayLike | None = None,
+        ratios: ArrayLike | None = None,
+    ) -> Array:
+        """`step` for binary features, given as the indices of the ones. A repeat counts once."""
+        if discounts is ratios is None:
+            predictions = self._runner.repeat(True, active, cumulants)
+            if predictions is not None:
+                return predictions
+        indices = as_array("active", active, np.int64, ("n_active",))
+        return self._advance(indices[None], (), cumulants, discounts, ratios, None)
+
+    def run_sparse(
+        self,
+        active: ArrayLike,
+        cumulants: ArrayLike,
+        *,
+        discounts: ArrayLike | None = None,
+        ratios: ArrayLike | None = None,
+    ) -> Array:
+        """The same as repeated `step_sparse`."""
+        indices = as_array("active", active, np.int64, ("steps", "n_active"))
+        return self._advance(indices, indices.shape[:1], cumulants, discounts, ratios, None)
+
+    @property
+    def step_size(self) -> float:
+        return self._step_size
+
+    @step_size.setter
+    def step_size(self, value: float) -> None:
+        self._step_size = as_number("step_size", value)
+        second = self._step_size if self._second_step_size is None else self._second_step_size
+        self._runner.bank.step_size[:] = (self._step_size, second) if self._learning else 0.0
+
+    @property
+    def learning(self) -> bool:
+        """Set it to False to predict with the weights as they are."""
+        return self._learning
+
+    @learning.setter
+    def learning(self, value: bool) -> None:
+        if bool(value) != self._learning:
+            self.interrupt()
+            self._learning = bool(value)
+            self.step_size = self._step_size
+
+    @property
+    def weights(self) -> Array:
+        """A copy, (n_cumulants, discounts, n_features). Setting them also interrupts."""
+        by_feature = self._runner.weights()[:, : math.prod(self._shape)]
+        return by_feature.T.reshape(*self._shape, self.n_features)
+
+    @weights.setter
+    def weights(self, value: ArrayLike) -> None:
+        shape = (*self._shape, self.n_features)
+        weights = as_array("weights", value, self._own_discounts.dtype, shape)
+        if not np.isfinite(weights).all():
+            raise NextingError("weights holds NaN or infinity; they must all be finite")
+        self._runner.set_weights(weights.reshape(-1, self.n_features).T)
+
+    def interrupt(self) -> None:
+        """Mark a gap: drop the traces, and learn nothing from the transition into the next step."""
+        self._runner.interrupt()
+
+    def state(self) -> storage.State:
+        """A copy of everything, which `from_state` carries on from."""
+        return {
+            "arguments": {
+                "n_features": self.n_features,
+                "n_cumulants": self.n_cumulants,
+                "discounts": self.discounts.copy(),
+                "trace_decay": self.trace_decay.copy(),
+                "step_size": self._step_size,
+                "method": self.method,
+                "second_step_size": self._second_step_size,
+                "dtype": self.dtype.name,
+            },
+            "learning": self._learning,
+            **self._runner.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: storage.State) -> "Horde":
+        try:
+            horde = cls(**state["arguments"])
+            horde._learning = bool(state["learning"])
+            horde._runner.restore(state)
+        except (KeyError, TypeError, ValueError) as error:
+            raise NextingError(f"the saved Horde is damaged ({error!r}); restore it") from error
+        return horde
+
+    def save(self, path: storage.PathLike) -> None:
+        storage.save(path, _KIND, _FORMAT_VERSION, self.state())
+
+    @classmethod
+    def load(cls, path: storage.PathLike) -> "Horde":
+        """The saved Horde, which carries on exactly where it stopped."""
+        return cls.from_state(storage.load(path, _KIND, _FORMAT_VERSION))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy member by member would lose the alignment, and the views, of its arrays.
+        return self.from_state, (self.state(),)
+
+    def _advance(
+        self,
+        x: Array,
+        lead: tuple[int, ...],
+        cumulants: Any,
+        discounts: Any,
+        ratios: Any,
+        gain: Any,
+    ) -> Array:
+        """Take a step per row of `x`. The other inputs, and the result, begin with axes `lead`."""
+        count = len(x)
+        cumulants = as_array("cumulants", cumulants, self.dtype, (*lead, self.n_cumulants))
+        if ratios is not None and self.method == "true_online":
+            raise NextingError('method "true_online" is on-policy; use "gtd" to learn from ratios')
+        if gain is not None and self.method == "gtd":
+            raise NextingError('method "gtd" takes no gain; use "td" or "true_online"')
+        steps = Steps(
+            x,
+            self._no_gains
+            if gain is None
+            else as_array("gain", gain, self.dtype, (*lead, self.n_features)).reshape(x.shape),
+            cumulants.reshape(count, self.n_cumulants),
+            _by_discount("discounts", discounts, lead, self._own_discounts),
+            _by_discount("ratios", ratios, lead, self._on_policy),
+            np.empty((count, math.prod(self._shape)), self._own_discounts.dtype),
+        )
+        self._runner.run(steps)
+        if not lead and discounts is ratios is gain is None:
+            self._runner.expect_more_like(steps, self._shape)
+        return steps.predictions.reshape(lead + self._shape)
+
+
+def _as_discounts(discounts: Any) -> Array:
+    values = as_array("discounts", discounts, np.complex128, ("n",)).copy()
+    if not values.size or not np.all(np.abs(values) <= 1):
+        raise NextingError(f"discounts is {discounts}; give one or more, none larger than 1")
+    return values if np.iscomplexobj(discounts) else values.real.copy()
+
+
+def _by_discount(name: str, given: Any, lead: tuple[int, ...], default: Array) -> Array:
+    """A row per step, from one number or one per discount in each step."""
+    if given is None:
+        return default
+    values = as_array(name, given, default.dtype, lead, (*lead, default.size))
+    table = np.empty((math.prod(lead), default.size), default.dtype)
+    table[:] = values if values.ndim == 2 or not lead else values[:, None]
+    return table

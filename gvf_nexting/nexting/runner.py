@@ -1,0 +1,156 @@
+"""Drives Horde's compiled loops: dense or sparse, with little overhead, undoing divergence."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.nexting import horde_loops as loops
+from gvf_nexting.nexting import sparse, td
+from gvf_nexting.nexting.checks import copied
+from gvf_nexting.nexting.horde_loops import Steps
+from gvf_nexting.nexting.lanes import Array
+from gvf_nexting.storage import State
+
+_HOPELESS = 1e4  # times the alarm's level
+_CALM_STEPS = 1000  # without an alarm, after which the weights count as sound again
+
+
+class Diverged(NextingError):
+    """Learning blew up. The Horde is back at the weights that it had as that began."""
+
+
+class Runner:
+    """A bank of one learner, its journal while features come as indices, and its watch."""
+
+    def __init__(self, bank: td.Bank) -> None:
+        self.bank = bank
+        self._journal: sparse.Journal | None = None
+        self._watch = np.zeros(loops.ALARM + 1)
+        self._sound_weights, self._last_alarm = bank.weights, -math.inf
+        self._compiled: dict[bool, Callable[..., int]] = {}
+        self._repeat: tuple[bool, Array, Array, Array, Steps, Callable[[], int]] | None = None
+
+    def run(self, steps: Steps) -> None:
+        """Fill in `steps.predictions`. Features of type int64 are indices."""
+        self._repeat, done, count = None, 0, len(steps.features)
+        if steps.is_sparse and self._journal is None and count:
+            done = self._leave_dense(steps)
+        while done < count:
+            done = self._loop(steps)(done, count)
+            if done < count:
+                self._handle_stop(steps, done)
+                done += 1
+
+    def expect_more_like(self, step: Steps, shape: tuple[int, ...]) -> None:
+        """Prepare `repeat` for single steps like the one just run, at its discounts and ratios."""
+        x, cumulants, out = step.features.copy(), step.cumulants.copy(), step.predictions.copy()
+        own = Steps(x, step.gains, cumulants, step.discounts[:0], step.ratios[:0], out)
+        call = functools.partial(self._loop(own), 0, 1)
+        self._repeat = (step.is_sparse, x[0], cumulants[0], out.reshape(shape), own, call)
+
+    def repeat(self, is_sparse: bool, features: Any, cumulants: Any) -> Array | None:
+        """Take a step like the last by the shortest way, or return None if it is not alike."""
+        if self._repeat is None:
+            return None
+        was_sparse, own_features, own_cumulants, out, step, call = self._repeat
+        if not (
+            is_sparse is was_sparse
+            and copied(features, own_features)
+            and copied(cumulants, own_cumulants)
+        ):
+            return None
+        if (stop := call()) < 1:
+            self._handle_stop(step, stop)
+        return out.copy()
+
+    def weights(self) -> Array:
+        """(features, GVFs). A journal is settled in a copy, so that looking changes nothing."""
+        bank = self.bank
+        if self._journal is not None:
+            bank = td.copy(bank)
+            sparse.settle(bank, td.copy(self._journal))
+        weights: Array = td.current_weights(bank)[0]
+        return weights
+
+    def set_weights(self, weights: Array) -> None:
+        table = np.zeros_like(self.bank.weights)
+        table[0, :, : weights.shape[1]] = weights
+        self._restart(table)
+        self._watch[loops.FIRST_WEIGHTS] = np.abs(weights).sum(axis=0).max()
+
+    def interrupt(self) -> None:
+        self._close_journal()
+        td.interrupt(self.bank)
+
+    def state(self) -> State:
+        journal = None if self._journal is None else td.state(self._journal)
+        return {"bank": td.state(self.bank), "journal": journal, "watch": self._watch.copy()}
+
+    def restore(self, state: State) -> None:
+        td.restore(self.bank, state["bank"])
+        self._watch[:] = state["watch"]
+        if state["journal"] is not None:
+            self._journal = sparse.open_journal(self.bank)
+            td.restore(self._journal, state["journal"])
+
+    def _loop(self, steps: Steps) -> Callable[[int, int], int]:
+        """The loop for these steps, as a function of where to start and stop.
+
+        It skips Numba's check of argument types, which takes ten times a small learner's step.
+        Horde gives every array the same type in every call.
+        """
+        is_sparse = steps.is_sparse
+        if not is_sparse:
+            self._close_journal()
+        elif self._journal is None:
+            self._journal = sparse.open_journal(self.bank)
+        arguments = (self.bank, self._watch, steps, *([self._journal] if is_sparse else []))
+        if is_sparse not in self._compiled:
+            loop: Any = loops.run_sparse if is_sparse else loops.run_dense
+            self._compiled[is_sparse] = loop.compile(tuple(map(numba.typeof, (*arguments, 0, 0))))
+        return functools.partial(self._compiled[is_sparse], *arguments)
+
+    def _leave_dense(self, steps: Steps) -> int:
+        """A journal begins at binary features. After any others, take the first step densely."""
+        if np.isin(self.bank.gain, (0, 1)).all():
+            return 0
+        fault = self._loop(steps)(0, 0)
+        self._journal = None
+        if fault:
+            self._handle_stop(steps, fault)
+        features = np.zeros_like(self.bank.gain)
+        features[0, steps.features[0]] = 1
+        self.run(Steps(features, *(table[:1] for table in steps[1:])))
+        return 1
+
+    def _handle_stop(self, steps: Steps, t: int) -> None:
+        """Refuse bad input. At an alarm, note the weights; go back to them if it gets hopeless."""
+        if t < 0:
+            fault = loops.describe_fault(t, steps, self.bank.gain.size)
+            raise NextingError(f"{fault}. Nothing was learned from this call")
+        if self._watch[loops.STEPS] - self._last_alarm > _CALM_STEPS:
+            self._close_journal()
+            self._sound_weights = self.bank.weights.copy()  # the suspect change is not in yet
+        self._last_alarm = self._watch[loops.STEPS]
+        peak, step_size = float(np.abs(steps.predictions[t]).max()), self.bank.step_size[0]
+        if not peak <= (_HOPELESS * self._watch[loops.ALARM] if step_size else np.finfo(float).max):
+            self._restart(self._sound_weights)
+            raise Diverged(
+                f"learning diverged at step {self._last_alarm:.0f}, so the weights are back as "
+                f"they were before. Lower step_size from {step_size:g} towards 0.1 / (the sum of "
+                'the squared features); off-policy, use method "gtd"'
+            )
+
+    def _close_journal(self) -> None:
+        if self._journal is not None:
+            sparse.settle(self.bank, self._journal)
+            self._journal = self._repeat = None
+
+    def _restart(self, weights: Array) -> None:
+        td.restart(self.bank, weights)
+        self._journal = self._repeat = None

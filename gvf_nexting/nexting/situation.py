@@ -1,0 +1,104 @@
+"""Raw rows as a question's learner needs them: bounded features, whatever the units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf_nexting.nexting.gain import new_covariances
+from gvf_nexting.nexting.lanes import Array, whole_lines
+from gvf_nexting.nexting.td import lean_kernel
+
+LARGEST_READING = 1e100  # anything larger is no reading, like NaN: its square would overflow
+PER_SLOT = 4  # features: a level, and three trends
+_MAX_SLOTS = 48  # further columns are added onto each other, which bounds the cost
+_CLIP = 5.0
+_WILD = 1000.0  # times the range so far; a lone reading that far outside it is a glitch
+
+# The columns of Situation.signals. There is an average and a mean square for each feature.
+READING, HELD, COUNT, _LOW, _HIGH, _WAS_WILD, _AVERAGES = range(7)
+_SQUARES = _AVERAGES + PER_SLOT
+
+
+class Situation(NamedTuple):
+    """The features are a bias, PER_SLOT for each slot, and then those that the caller fills in."""
+
+    slots: Array  # (columns,): whose features each column adds to,
+    shares: Array  # and with what factor
+    windows: Array  # of the running averages, in steps; the first is how long anything is kept
+    signals: Array  # (columns, statistics)
+    covariance: Array  # of least squares; empty for tiles
+    turn: Array  # one element: the steps that the covariance has taken in
+    ridge: float
+    n_features: int
+
+
+def new_situation(is_own: Array, horizon: float, n_extra: int, dense: bool) -> Situation:
+    """For answers that look `horizon` steps ahead and are about the columns where `is_own`."""
+    n_own, n_others = is_own.sum(), (~is_own).sum()
+    slots = np.empty(is_own.size, np.int64)
+    slots[is_own], slots[~is_own] = np.arange(n_own), n_own + np.arange(n_others) % _MAX_SLOTS
+    crowds = np.bincount(slots)
+    horizon = max(8.0, horizon)
+    shares = crowds[slots] ** -0.5
+    n_features = 1 + PER_SLOT * crowds.size + n_extra
+    ridge = horizon**0.5  # long returns overlap, so each step says less about them
+    if dense:  # all other signals together are expected to matter as much as one of its own
+        shares[~is_own] /= max(1, crowds.size - n_own) ** 0.5
+        n_features = whole_lines(n_features, np.float64)
+    return Situation(
+        slots=slots,
+        shares=shares,
+        windows=np.array([max(2000.0, 20 * horizon), *np.geomspace(2, horizon / 2, PER_SLOT - 1)]),
+        signals=np.zeros((is_own.size, _SQUARES + PER_SLOT)),
+        covariance=new_covariances(1, n_features if dense else 0, ridge, np.float64)[0],
+        turn=np.zeros(1, np.int64),
+        ridge=ridge,
+        n_features=n_features,
+    )
+
+
+@lean_kernel
+def observe(situation: Situation, row: Array, learning: bool, features: Array) -> None:
+    """Add to zeroed `features` each signal's deviations from its averages, in usual sizes."""
+    features[0], windows = 1.0, situation.windows
+    for i in range(row.size):
+        signal = situation.signals[i]
+        if abs(row[i]) < LARGEST_READING:
+            _hold(signal, row[i])
+        elif signal[COUNT] == 0:
+            continue
+        signal[COUNT] += 1
+        for k in range(PER_SLOT):
+            if learning or k > 0:  # frozen weights need the mean and the units that they know
+                change = signal[HELD] - signal[_AVERAGES + k]
+                signal[_AVERAGES + k] += change / min(signal[COUNT], windows[k])
+            deviation = signal[HELD] - signal[_AVERAGES + k]
+            if learning:
+                change = deviation * deviation - signal[_SQUARES + k]
+                signal[_SQUARES + k] += change / min(signal[COUNT], windows[0])
+            feature = situation.shares[i] * _in_units(deviation, signal[_SQUARES + k])
+            features[1 + PER_SLOT * situation.slots[i] + k] += feature
+
+
+@lean_kernel
+def as_level(signal: Array, value: float) -> float:
+    """The level feature that the signal would have at this value."""
+    return _in_units(value - signal[_AVERAGES], signal[_SQUARES])
+
+
+@lean_kernel
+def _hold(signal: Array, reading: float) -> None:
+    """Keep the latest reading, and the latest that is no glitch."""
+    if signal[COUNT] == 0:
+        signal[_LOW] = signal[_HIGH] = reading
+    margin = _WILD * (signal[_HIGH] - signal[_LOW])
+    is_wild = margin > 0 and not signal[_LOW] - margin <= reading <= signal[_HIGH] + margin
+    signal[READING], signal[_WAS_WILD] = reading, is_wild and not signal[_WAS_WILD]
+    if not signal[_WAS_WILD]:
+        signal[HELD] = reading
+        signal[_LOW], signal[_HIGH] = min(signal[_LOW], reading), max(signal[_HIGH], reading)
+
+
+@lean_kernel
+def _in_units(deviation: float, square: float) -> float:
+    return min(max(deviation / np.sqrt(square), -_CLIP), _CLIP) if square > 0 else 0.0
