@@ -1,0 +1,82 @@
+"""The results of `evaluate`, for a terminal."""
+
+import sys
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_SURPRISES_SHOWN = 3
+_PIPE_WIDTH = 10_000  # so that no name is folded where there is no screen to fit
+
+
+def print_scores(summary: dict[str, Any]) -> None:
+    width = None if sys.stdout.isatty() else _PIPE_WIDTH
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    console.print(
+        f"{', '.join(summary['recordings'])}: {len(summary['signals'])} signals, "
+        f"{summary['steps']:,} steps at {summary['rate']:g} Hz"
+    )
+    console.print(_scores(summary))
+    for horizon, error in zip(summary["horizons"], summary["relative_error"], strict=True):
+        if error is not None:
+            console.print(f"At {horizon:g} s the error is {error:.2f} of persistence's.")
+    console.print(
+        "Persistence repeats the last reading. The last 80% of the run is scored.", style="dim"
+    )
+    if still := [row["signal"] for row in summary["outlook"] if not row["moves"]]:
+        console.print(f"Constant or never scored: {', '.join(still)}")
+    if summary["questions"]:
+        table = _table("question", "answers scored", "MSE", "MSE of a constant")
+        for q in summary["questions"]:
+            table.add_row(
+                q["name"], str(q["scored"]), _figure(q["mse"]), _figure(q["constant_mse"])
+            )
+        console.print(table)
+    for moment in summary["surprises"][:_SURPRISES_SHOWN]:
+        where = f" of {moment['recording']}" if len(summary["recordings"]) > 1 else ""
+        console.print(
+            f"Surprise of {_figure(moment['surprise'])} in {moment['signal']}, "
+            f"{moment['elapsed']:.2f} s after the start{where}."
+        )
+    for note in summary["notes"]:
+        console.print(note, style="yellow")
+
+
+def _scores(summary: dict[str, Any]) -> Table:
+    table = _table("signal", "horizon", "MSE", "persistence", "ratio", "in 90%")
+    moving = {row["signal"] for row in summary["outlook"] if row["moves"]}
+    for score in summary["scores"]:
+        if score["signal"] not in moving:
+            continue
+        relative = score["relative_error"]
+        style = (
+            ""
+            if relative is None or 0.9 <= relative <= 1.05
+            else "green"
+            if relative < 1
+            else "red"
+        )
+        table.add_row(
+            score["signal"] if score["horizon"] == summary["horizons"][0] else "",
+            f"{score['horizon']:g} s",
+            _figure(score["mse"]),
+            _figure(score["persistence_mse"]),
+            Text(_figure(relative, ".2f"), style),
+            _figure(score["coverage"], ".0%"),
+        )
+    return table
+
+
+def _table(first: str, *figures: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    for title in figures:
+        table.add_column(title, justify="right", no_wrap=True)
+    return table
+
+
+def _figure(value: float | None, style: str = ".3g") -> str:
+    return "-" if value is None else format(value, style)

@@ -1,0 +1,126 @@
+"""One pass of a model over a tape, and everything that is measured on the way."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.evaluation.baselines import MAX_COLUMNS, DirectRLS
+from gvf_nexting.evaluation.moments import Moments
+from gvf_nexting.evaluation.returns import ReturnScorer
+from gvf_nexting.evaluation.scores import PARTS, WARM_UP_PARTS, Floats, Scorer
+from gvf_nexting.evaluation.tape import Stretch, Tape
+from gvf_nexting.nexting.forecaster import INTERVAL_90
+from gvf_nexting.nexting.model import Model, Results
+from gvf_nexting.nexting.questions import Question
+from gvf_nexting.nexting.settings import time_scale_name
+
+LADDER = (1, 3, 10, 30, 100, 300, 1000)  # steps
+_NUMBERS_AT_ONCE = 2**18
+
+
+class Evaluation:
+    """Iterate over `run` to fill in the scores.
+
+    A `thorough` one also scores a ladder of horizons, and runs direct RLS. `horizons` holds all
+    that are scored, and `asked` says where among them the model's own are.
+    """
+
+    def __init__(self, model: Model, tape: Tape, *, thorough: bool = False) -> None:
+        if model.unanswered:
+            raise NextingError(
+                f"the model has no signals for question {model.unanswered[0]}; "
+                f"it has {', '.join(model.columns)}"
+            )
+        forecaster, settings = model.forecaster, model.settings
+        self.model, self.tape = model, tape
+        self.signals, self.rate = forecaster.signals, forecaster.rate
+        self.horizons = sorted([*settings.horizons, *(self._ladder() if thorough else ())])
+        self.asked = [self.horizons.index(horizon) for horizon in settings.horizons]
+
+        lags = [self._lag(horizon) for horizon in self.horizons]
+        is_angle = [name in forecaster.angles for name in model.columns]
+        self.scorer = Scorer(lags, is_angle[: len(self.signals)], tape.steps)
+        self.moments = Moments(len(self.signals), self.rate)
+        self.has_rival = thorough and len(model.columns) <= MAX_COLUMNS
+        self._rival = _Rival(is_angle, lags) if self.has_rival else None
+
+        warm_up = math.ceil(tape.steps * WARM_UP_PARTS / PARTS)
+        questions = dict(settings.questions)
+        for seconds in settings.time_scales:
+            for name in self.signals:
+                questions[f"{time_scale_name(seconds)} {name}"] = Question(name, seconds)
+        self.questions = {
+            name: ReturnScorer(question, model.columns, self.rate, warm_up)
+            for name, question in questions.items()
+        }
+
+    def run(self) -> Iterator[tuple[Stretch, Results]]:
+        """Yield each stretch with what the node would have published for it."""
+        model, settings, n_signals = self.model, self.model.settings, len(self.signals)
+        model.configure(dataclasses.replace(settings, horizons=tuple(self.horizons)))
+        for stretch in self.tape.play(max(_NUMBERS_AT_ONCE // (n_signals * len(self.horizons)), 1)):
+            if stretch.after_break:
+                self._interrupt()
+            results = model.run(stretch.rows)
+            if stretch.stale.any():
+                _blank(results, stretch.stale[:, :n_signals])
+            rival = self._rival.run(stretch.rows) if self._rival else results.forecasts * np.nan
+            half_widths = INTERVAL_90 * results.expected_errors
+            readings = stretch.rows[:, :n_signals]
+            self.scorer.add(readings, results.forecasts, half_widths, rival[:, :, :n_signals])
+            self.moments.add(stretch, results.surprise)
+            answers = [results.answers[name] for name in settings.questions]
+            answers += list(results.predictions.reshape(len(readings), -1).T)
+            for scorer, column in zip(self.questions.values(), answers, strict=True):
+                scorer.add(stretch.rows, column)
+            yield (
+                stretch,
+                results._replace(
+                    forecasts=results.forecasts[:, self.asked],
+                    expected_errors=results.expected_errors[:, self.asked],
+                ),
+            )
+        self._interrupt()
+        model.configure(settings)
+
+    def _interrupt(self) -> None:
+        self.model.interrupt()
+        self.scorer.interrupt()
+        for scorer in self.questions.values():
+            scorer.interrupt()
+
+    def _lag(self, horizon: float) -> int:
+        """The step nearest to a horizon, but never the present one."""
+        return max(round(horizon * self.rate), 1)
+
+    def _ladder(self) -> list[float]:
+        taken = {self._lag(horizon) for horizon in self.model.settings.horizons}
+        longest = min(self.model.forecaster.max_horizon, self.tape.steps / self.rate / 10)
+        rungs = [lag / self.rate for lag in LADDER if lag not in taken]
+        return [horizon for horizon in rungs if horizon <= longest]
+
+
+class _Rival:
+    """Direct RLS on unwrapped angles, so that it does not lose for a reason so easily mended."""
+
+    def __init__(self, is_angle: list[bool], lags: list[int]) -> None:
+        self._learner = DirectRLS(len(is_angle), lags)
+        self._last_angles = {column: 0.0 for column, wraps in enumerate(is_angle) if wraps}
+
+    def run(self, rows: Floats) -> Floats:
+        rows = rows.copy()
+        for column, last in self._last_angles.items():
+            read = np.isfinite(rows[:, column])
+            angles = np.unwrap(np.append(last, rows[read, column]))
+            rows[read, column], self._last_angles[column] = angles[1:], angles[-1]
+        return self._learner.run(rows)
+
+
+def _blank(results: Results, stale: NDArray[np.bool_]) -> None:
+    results.surprise[stale] = np.nan
+    for table in (results.forecasts, results.expected_errors, results.predictions):
+        np.copyto(table, np.nan, where=stale[:, None, :])

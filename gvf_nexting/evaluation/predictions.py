@@ -1,0 +1,119 @@
+"""Files of what the node would have published: a CSV table, or an MCAP of its own topics."""
+
+import contextlib
+import csv
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf_nexting import storage
+from gvf_nexting.evaluation.scores import Floats
+from gvf_nexting.evaluation.tape import Stretch
+from gvf_nexting.nexting.model import Model, Results
+from gvf_nexting.nexting.settings import horizon_name, time_scale_name
+
+Write = Callable[[Stretch, Results], None]
+
+_JOINT_STATE = "sensor_msgs/msg/JointState"
+_LIBRARY = "gvf_nexting"
+
+
+class _Topic(NamedTuple):
+    name: str
+    labels: Sequence[str]
+    ahead: int = 0  # ns from the step to the time that the values are for
+
+
+@contextlib.contextmanager
+def writing_predictions(path: Path, model: Model) -> Iterator[Write]:
+    """Yield a function that takes each stretch. The file appears only once it is whole."""
+    writing = _writing_mcap if path.suffix.lower() == ".mcap" else _writing_csv
+    with storage.replacing(path) as draft, writing(draft, _topics(model)) as write:
+        questions = list(model.settings.questions)
+        yield lambda stretch, results: write(stretch.stamps.tolist(), _tables(results, questions))
+
+
+def holds_predictions(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(64)
+    return start.startswith(b"time,forecast/") or _LIBRARY.encode() in start
+
+
+def _topics(model: Model) -> list[_Topic]:
+    signals, settings = model.forecaster.signals, model.settings
+    return [
+        *(
+            _Topic(f"{kind}/{horizon_name(horizon)}", signals, round(horizon * 1e9))
+            for kind in ("forecast", "expected_error")
+            for horizon in settings.horizons
+        ),
+        _Topic("surprise", signals),
+        *(_Topic(f"prediction/{time_scale_name(s)}", signals) for s in settings.time_scales),
+        *(_Topic(f"prediction/{name}", [name]) for name in settings.questions),
+    ]
+
+
+def _tables(results: Results, questions: Sequence[str]) -> list[Floats]:
+    """A (steps, labels) table for each of `_topics`."""
+    return [
+        *results.forecasts.swapaxes(0, 1),
+        *results.expected_errors.swapaxes(0, 1),
+        results.surprise,
+        *results.predictions.swapaxes(0, 1),
+        *(results.answers[name][:, None] for name in questions),
+    ]
+
+
+@contextlib.contextmanager
+def _writing_csv(
+    path: Path, topics: list[_Topic]
+) -> Iterator[Callable[[list[int], list[Floats]], None]]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file)
+        # A recording's names never start a cell, so no spreadsheet takes one for a formula.
+        table.writerow(["time", *(f"{t.name}:{label}" for t in topics for label in t.labels)])
+
+        def write(stamps: list[int], tables: list[Floats]) -> None:
+            values = np.hstack(tables)
+            cells = values.astype(object)
+            cells[np.isnan(values)] = None
+            table.writerows(
+                [f"{stamp / 1e9:.6f}", *row] for stamp, row in zip(stamps, cells, strict=True)
+            )
+
+        yield write
+
+
+@contextlib.contextmanager
+def _writing_mcap(
+    path: Path, topics: list[_Topic]
+) -> Iterator[Callable[[list[int], list[Floats]], None]]:
+    from mcap.writer import Writer
+    from rosbags.typesys import Stores, get_typestore
+
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    joint_state, header, time = (
+        store.types[name]
+        for name in (_JOINT_STATE, "std_msgs/msg/Header", "builtin_interfaces/msg/Time")
+    )
+    with path.open("wb") as file:
+        bag = Writer(file)
+        bag.start(profile="ros2", library=_LIBRARY)
+        definition = store.generate_msgdef(_JOINT_STATE, ros_version=2)[0]
+        schema = bag.register_schema(_JOINT_STATE, "ros2msg", definition.encode())
+        channels = [bag.register_channel(f"/nexting/{t.name}", "cdr", schema) for t in topics]
+        nothing = np.empty(0)
+
+        def write(stamps: list[int], tables: list[Floats]) -> None:
+            tables = [np.ascontiguousarray(table) for table in tables]
+            for step, stamp in enumerate(stamps):
+                for channel, topic, table in zip(channels, topics, tables, strict=True):
+                    target = header(time(*divmod(stamp + topic.ahead, 10**9)), "")
+                    message = joint_state(target, topic.labels, table[step], nothing, nothing)
+                    data = bytes(store.serialize_cdr(message, _JOINT_STATE))
+                    bag.add_message(channel, log_time=stamp, data=data, publish_time=stamp)
+
+        yield write
+        bag.finish()  # type: ignore[no-untyped-call]

@@ -1,0 +1,81 @@
+"""From recordings and settings to a tape of rows and the model that will run on it."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import IO
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.evaluation.tape import Tape
+from gvf_nexting.nexting.model import Model
+from gvf_nexting.nexting.settings import NextingSettings
+from gvf_nexting.recordings.recording import Recording
+from gvf_nexting.recordings.rows import RowStream
+
+
+def scorable_horizons(rate: float) -> tuple[float, ...]:
+    """The default horizons, stretched where need be so that the shortest reaches a reading."""
+    defaults = NextingSettings().horizons
+    stretch = max(1 / (rate * min(defaults)), 1.0)
+    return tuple(float(f"{stretch * horizon:.3g}") for horizon in defaults)
+
+
+def new_model(
+    recording: Recording, settings: NextingSettings, has_horizons: bool
+) -> tuple[Model, RowStream]:
+    """A model of the signals that the settings choose in this recording, and its rows."""
+    stream = _chosen_rows(recording, settings)
+    if not has_horizons:
+        settings = dataclasses.replace(settings, horizons=scorable_horizons(stream.rate))
+    model = Model(settings, stream.signals, stream.inputs, stream.angles, stream.rate, stream.types)
+    return model, stream
+
+
+def resume(model: Model, recording: Recording, settings: NextingSettings) -> None:
+    """Give a loaded model these settings, unless they ask for other signals or another rate."""
+    forecaster = model.forecaster
+    if settings.rate and not math.isclose(settings.rate, forecaster.rate):
+        raise NextingError(
+            f"the model was learned at {forecaster.rate:g} Hz, not {settings.rate:g} Hz; "
+            "leave the rate out, or learn a new model"
+        )
+    if settings.signals or settings.inputs:
+        stream = _chosen_rows(recording, settings)
+        chosen = {*stream.inputs, *(stream.signals if settings.signals else forecaster.signals)}
+        if difference := chosen ^ set(model.columns):
+            raise NextingError(
+                f"the model and the chosen signals differ in {', '.join(sorted(difference))}; "
+                "leave the signals out to use the model's own, or learn a new model"
+            )
+    model.configure(settings)
+
+
+def rows_for(model: Model, recording: Recording) -> RowStream:
+    """The model's own columns at its own rate, from any recording of the same robot."""
+    f = model.forecaster
+    return RowStream(
+        recording, f.signals, f.inputs, f.rate, model.settings.trigger, missing_ok=True
+    )
+
+
+def record(streams: Sequence[RowStream], file: IO[bytes], show: Callable[[float], None]) -> Tape:
+    tape = Tape(file, len(streams[0].signals) + len(streams[0].inputs))
+    for index, stream in enumerate(streams):
+        for chunk in stream:
+            tape.append(index, chunk)
+            show((index + chunk.progress) / len(streams))
+    if not tape.readings.any():
+        raise NextingError(
+            "the chosen signals have no readings; `gvf-nexting inspect` lists others"
+        )
+    return tape
+
+
+def _chosen_rows(recording: Recording, settings: NextingSettings) -> RowStream:
+    """What a question is about is read as an input, unless it is forecast anyway."""
+    signals, inputs = settings.signals, settings.inputs
+    stream = RowStream(recording, signals, inputs, settings.rate, settings.trigger)
+    columns = (*stream.signals, *stream.inputs)
+    if extra := [name for name in settings.question_signals if name not in columns]:
+        return RowStream(recording, signals, (*inputs, *extra), settings.rate, settings.trigger)
+    return stream

@@ -1,0 +1,63 @@
+"""The rows of some recordings, parked on disk.
+
+Scoring needs the number of steps before it starts, and a recording tells that only once it has
+been read. Parking the rows keeps memory flat without decoding anything twice.
+"""
+
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf_nexting.errors import NextingError
+from gvf_nexting.recordings.rows import Chunk
+
+
+class Stretch(NamedTuple):
+    """Consecutive steps of one recording."""
+
+    recording: int
+    first_step: int  # counted over all recordings
+    after_break: bool
+    stamps: NDArray[np.int64]  # ns
+    rows: NDArray[np.float64]
+    stale: NDArray[np.bool_]  # like rows: where the node would publish NaN
+
+
+class Tape:
+    def __init__(self, file: IO[bytes], n_columns: int) -> None:
+        self.steps = 0
+        self.readings = np.zeros(n_columns, np.int64)
+        self.starts: dict[int, int] = {}  # each recording's first stamp
+        self._file = file
+        self._index: list[tuple[int, bool]] = []
+
+    def append(self, recording: int, chunk: Chunk) -> None:
+        stale = np.zeros(chunk.rows.shape, bool) if chunk.stale is None else chunk.stale
+        try:
+            for array in (chunk.stamps, chunk.rows, stale):
+                np.save(self._file, array)
+        except OSError as error:
+            raise NextingError(
+                f"cannot park the rows in a temporary file: {error}; "
+                "set TMPDIR to a folder with more room"
+            ) from error
+        self._index.append((recording, chunk.after_break or recording not in self.starts))
+        self.starts.setdefault(recording, int(chunk.stamps[0]))
+        self.steps += len(chunk.rows)
+        self.readings += np.isfinite(chunk.rows).sum(axis=0)
+
+    def play(self, most_steps: int) -> Iterator[Stretch]:
+        """Everything that was appended, in stretches of at most `most_steps`."""
+        self._file.seek(0)
+        step = 0
+        for recording, after_break in self._index:
+            stamps, rows, stale = (np.load(self._file) for _ in range(3))
+            for start in range(0, len(rows), most_steps):
+                part = slice(start, start + most_steps)
+                broken = after_break and start == 0
+                yield Stretch(
+                    recording, step + start, broken, stamps[part], rows[part], stale[part]
+                )
+            step += len(rows)
