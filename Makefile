@@ -21,7 +21,7 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/python -m pytest
 
-.venv/installed: setup.py pyproject.toml
+.venv/installed: requirements.txt setup.py pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
 	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]" $(KEEP_NUMPY)
 	touch $@

@@ -1,8 +1,10 @@
+import sys
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 PACKAGE = "gvf_nexting"
+NODES = ["nexting_node", "planner_node", "sim_node"]
 # Community builds of ROS 2, for machines that have none. Never install them over a real ROS.
 ROS_WHEELS = [
     "ros-rclpy[fastrtps]",
@@ -21,6 +23,13 @@ def shared(folder, pattern):
     return f"share/{PACKAGE}/{folder}", sorted(map(str, Path(folder).glob(pattern)))
 
 
+def shims():
+    """`ros2 run` looks in lib/ and a shell in bin/. A wheel fills only bin/, and colcon only lib/."""
+    if {"bdist_wheel", "editable_wheel"} & set(sys.argv):
+        return f"lib/{PACKAGE}", [f"resource/shims/{node}" for node in NODES]
+    return "bin", ["resource/shims/gvf-nexting"]
+
+
 setup(
     name=PACKAGE,
     version="0.1.0",
@@ -30,34 +39,23 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={"": ["py.typed", "*.html", "*.js", "*.css"]},
+    package_data={"": ["py.typed", "*.html", "*.js"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
         shared("launch", "*.launch.py"),
         shared("config", "*.*"),
+        shims(),
     ],
-    install_requires=[
-        "matplotlib",
-        "mcap",
-        "numba",
-        "numpy",
-        "pillow",
-        "pyyaml",
-        "rich",
-        "rosbags",
-        "scipy",
-    ],
+    install_requires=Path("requirements.txt").read_text().splitlines()[1:],
     extras_require={
         "ros": on_x86_linux(ROS_WHEELS),
-        "test": ["mypy", "pytest", "ruff", "types-PyYAML"],
+        "test": ["mypy", "playwright", "pytest", "ruff", "types-python-dateutil", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
             "gvf-nexting = gvf_nexting.cli.main:main",
-            "nexting_node = gvf_nexting.ros.executables:nexting_node",
-            "planner_node = gvf_nexting.ros.executables:planner_node",
-            "sim_node = gvf_nexting.ros.executables:sim_node",
+            *(f"{node} = gvf_nexting.ros.executables:{node}" for node in NODES),
         ]
     },
 )
