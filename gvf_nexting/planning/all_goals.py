@@ -1,12 +1,14 @@
 """The cost from every state of a graph to every other: a whole world value function."""
 
+import heapq
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.jit import kernel
-from gvf_nexting.planning.moves import Cells, Costs, inner_kernel
+from gvf_nexting.planning.moves import UNREACHED, Cells, Costs, inner_kernel
 
-BLOCK = 64  # goals that are swept together, so that one backup is a few vector instructions
+BLOCK = 128  # goals that are swept together, so that one backup is a few vector instructions
 FAR = 2**31  # no way yet; adding an edge to it cannot overflow
 NO_WAY = 2**16 - 1
 
@@ -33,7 +35,7 @@ class AllGoals:
                 self._units[block] = _sweep_block(self._sources, block * BLOCK, self._table[block])
 
     def between(self, departures: Links, arrivals: Links) -> NDArray[np.float64]:
-        """The least cost from each departure, by way of its links and the table, to each arrival."""
+        """The least cost from each departure to each arrival, by their links and the table."""
         goals, slots = np.unique(arrivals[1], return_inverse=True)
         self.solve(goals)
         slotted = arrivals[0], slots, arrivals[2]
@@ -46,36 +48,42 @@ def _sweep_block(sources: Links, first_goal: int, table: NDArray[np.uint16]) -> 
     n_states = len(table)
     costs = np.empty((n_states, BLOCK), np.uint32)
     costs[:] = FAR
-    improved, order = np.zeros(n_states, np.bool_), np.empty(n_states, np.int64)
-    n_goals = min(BLOCK, n_states - first_goal)
-    for goal in range(n_goals):
-        costs[first_goal + goal, goal], improved[first_goal + goal] = 0, True
-        order[goal] = first_goal + goal
-    order = order[: _spread(sources, order, n_goals, improved)]
+    goals = np.arange(first_goal, min(first_goal + BLOCK, n_states))
+    improved = np.zeros(n_states, np.bool_)
+    for goal in goals:
+        costs[goal, goal - first_goal], improved[goal] = 0, True
     # Most routes lead straight away from the block, and are right after the first pass.
-    outwards = True
+    order, outwards = nearest_first(sources, goals)[0], np.bool_(True)
     while _back_up(sources, costs, order, outwards, improved):
-        outwards = not outwards
+        outwards = ~outwards
     return _compress(costs.reshape(-1), table.reshape(-1))
 
 
-@inner_kernel
-def _spread(sources: Links, order: Cells, count: int, seen: NDArray[np.bool_]) -> int:
-    """Extend `order`, breadth first, to all the states that can reach those in it."""
-    first, states, _ = sources
-    done = 0
-    while done < count:
-        for link in range(first[order[done]], first[order[done] + 1]):
-            if not seen[states[link]]:
-                seen[states[link]], order[count] = True, states[link]
-                count += 1
-        done += 1
-    return count
+@kernel
+def nearest_first(sources: Links, goals: Cells) -> tuple[Cells, Cells]:
+    """The states that can reach any of the goals, in order, and each state's cost (Dijkstra)."""
+    first, states, steps = sources
+    least, order = np.empty(len(first) - 1, np.int64), np.empty(len(first) - 1, np.int64)
+    least[:] = FAR
+    for goal in goals:
+        least[goal] = 0
+    heap, count = [goal for goal in goals], 0  # noqa: C416 (entries are `cost << 32 | state`)
+    while heap:
+        entry = heapq.heappop(heap)
+        cost, state = entry >> 32, entry & UNREACHED
+        if cost == least[state]:
+            order[count] = state
+            count += 1
+            for link in range(first[state], first[state + 1]):
+                if cost + steps[link] < least[states[link]]:
+                    least[states[link]] = cost + steps[link]
+                    heapq.heappush(heap, (cost + steps[link]) << 32 | states[link])
+    return order[:count], least
 
 
 @inner_kernel
 def _back_up(
-    sources: Links, costs: Costs, order: Cells, outwards: bool, improved: NDArray[np.bool_]
+    sources: Links, costs: Costs, order: Cells, outwards: np.bool_, improved: NDArray[np.bool_]
 ) -> bool:
     """cost[s, g] = min(cost[s, g], step + cost[s', g]) for each s' that improved. True if any."""
     first, states, steps = sources
@@ -88,6 +96,8 @@ def _back_up(
         improved[state], busy = False, True
         for link in range(first[state], first[state + at(1)]):
             source, step = at(states[at(link)]), steps[at(link)]
+            if source == state:
+                continue
             changes = np.uint32(0)
             for goal in range(costs.shape[1]):
                 known = costs[source, goal]

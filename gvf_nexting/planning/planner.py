@@ -129,9 +129,9 @@ class Planner:
 
     @property
     def regions(self) -> Regions:
-        """The coarse graph behind `eta`, built on first use."""
-        if self._regions is None:
-            self._regions = Regions(self._terrain.moves.timed(), self._max_regions)
+        """The coarse graph behind `eta`, built or repaired on first use."""
+        if self._regions is None or self._regions.changed_tiles.any():
+            self._regions = Regions(self._terrain.moves.timed(), self._max_regions, self._regions)
         return self._regions
 
     def plan(self, start: ArrayLike, goal: ArrayLike, *, tolerance: float = 0.0) -> Plan:
@@ -166,7 +166,8 @@ class Planner:
         cells = np.full((len(starts), len(goals)), np.inf)
         costs = self.regions.between(sources[sources > 0], targets[targets > 0])
         cells[np.ix_(sources > 0, targets > 0)] = costs / STRAIGHT
-        return (cells + escapes[:, None]) * (self.map.resolution / self.speed)
+        cells += escapes[:, None]
+        return cells * (self.map.resolution / self.speed)
 
     def best_goal(self, start: ArrayLike, goals: ArrayLike, rewards: ArrayLike = 0.0) -> int:
         """The index of the goal with the most reward, in seconds, less its travel time."""
@@ -221,7 +222,8 @@ class Planner:
 
     def _repair(self, changed: Cells) -> None:
         if len(changed):
-            self._regions = None
+            if self._regions is not None:
+                self._regions.note_changes(changed)
             columns = self._columns.items()
             self._columns = {goal: each for goal, each in columns if each.note_changes(changed)}
 

@@ -1,39 +1,50 @@
 """A coarse graph over the grid, small enough for a table of all goals.
 
-A region is what a flood from its centre reaches within a box one tile wide, so a wall is never
-inside one and a door is never lost. Each centre is linked to the others in a window around it,
-at the cost of the best route on the grid.
+Each region's centre is linked to the others in a window around it, at the cost of the best route
+on the grid. A start or a goal is linked in the same way, so every estimate is a real route's cost.
 """
 
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from gvf_nexting.jit import kernel
-from gvf_nexting.planning.all_goals import BLOCK, AllGoals, Links
-from gvf_nexting.planning.moves import UNREACHED, Cells, Costs, Moves, inner_kernel, neighbour
-from gvf_nexting.planning.sweeps import EVERYWHERE, sweep, with_room
+from gvf_nexting.planning.all_goals import AllGoals, Links, nearest_first
+from gvf_nexting.planning.centres import choose_centres
+from gvf_nexting.planning.moves import UNREACHED, Cells, Costs, Moves
+from gvf_nexting.planning.sweeps import EVERYWHERE, Column, sweep, with_room
 
 MAX_REGIONS = 30_000
+# Half-widths of the window, in tiles. The first holds any route across two regions that touch.
+REACHES = (1.5, 2.5, 3.5)
+TOLERATED_ERROR = 0.02
 
 
 class Regions:
-    """Costs between any two cells of `moves`, with the finest tile that `limit` regions allow."""
+    """Costs between any two cells of `moves`. Links that still hold are taken from `before`."""
 
-    def __init__(self, moves: Moves, limit: int) -> None:
+    def __init__(self, moves: Moves, limit: int, before: "Regions | None" = None) -> None:
         self._moves = moves
-        self.tile = max(math.ceil(math.sqrt(np.count_nonzero(moves.weights) / limit)), 1)
-        while len(centres := _place_centres(moves, self.tile)) > limit:
-            self.tile = max(self.tile + 1, int(self.tile * math.sqrt(len(centres) / limit)))
-        # A window holds any route from one centre through its own box and a neighbour's.
-        self._reach = 3 * self.tile // 2
-        rows, cols = np.divmod(centres, moves.stride)
-        self.centres = centres[np.lexsort((rows, cols, rows // (self.tile * math.isqrt(BLOCK))))]
+        self.centres, self.tile = choose_centres(moves, limit)
+        count = len(self.centres)
         self._region_at = np.full(len(moves.weights), -1, np.int16)
-        self._region_at[self.centres] = np.arange(len(centres))
-        self.sources = self._links(moves, self.centres)
+        self._region_at[self.centres] = np.arange(count)
+        shape = len(moves.weights) // moves.stride // self.tile + 1, moves.stride // self.tile + 1
+        self.changed_tiles = np.zeros(shape, np.bool_)
+        self._graphs: dict[int, Links] = {}  # by reach
+        # Among clutter few centres lie on the best routes, and longer links pass the others by.
+        exact = {goal: self._exact_costs(goal) for goal in range(count // 6, count, count // 3 + 1)}
+        for tiles in REACHES:
+            self._reach = int(tiles * self.tile)
+            self.sources = self._graphs[self._reach] = self._link_centres(before)
+            if self._mean_error(exact) <= TOLERATED_ERROR:
+                break
         self.table = AllGoals(self.sources)
+
+    def note_changes(self, cells: Cells) -> None:
+        self.changed_tiles[self._tiles_of(cells)] = True
 
     def between(self, starts: Cells, goals: Cells) -> NDArray[np.float64]:
         """(starts, goals) costs between passable cells; inf where there is no way."""
@@ -41,65 +52,49 @@ class Regions:
         reversed_moves = self._moves._replace(steps=np.roll(self._moves.steps, 4, axis=1))
         departures, arrivals = self._links(reversed_moves, starts), self._links(self._moves, goals)
         costs = self.table.between(departures, arrivals)
-        _take_direct_routes(self._moves, starts, goals, self._reach, costs)
+        _take_direct_routes(self._moves, starts, goals, self._reach + 2 * self.tile, costs)
         return costs
+
+    def _link_centres(self, before: "Regions | None") -> Links:
+        if before is None or before.tile != self.tile or self._reach not in before._graphs:
+            return self._links(self._moves, self.centres)
+        before.note_changes(np.setxor1d(before.centres, self.centres))
+        margin = math.ceil(self._reach / self.tile)
+        windows = sliding_window_view(np.pad(before.changed_tiles, margin), (2 * margin + 1,) * 2)
+        stale = np.asarray(windows.any(axis=(2, 3)))
+        redone = np.flatnonzero(stale[self._tiles_of(self.centres)])
+        first, states, costs = self._links(self._moves, self.centres[redone])
+
+        old_first, old_states, old_costs = before._graphs[self._reach]
+        renumbered = self._region_at[before.centres].astype(np.int64)
+        old_owners = np.repeat(np.arange(len(renumbered)), np.diff(old_first))
+        kept = ~stale[self._tiles_of(before.centres)][old_owners]
+        owners = np.concatenate([renumbered[old_owners[kept]], np.repeat(redone, np.diff(first))])
+        order = np.argsort(owners, kind="stable")
+        return (
+            np.searchsorted(owners[order], np.arange(len(self.centres) + 1)),
+            np.concatenate([renumbered[old_states[kept]], states])[order],
+            np.concatenate([old_costs[kept], costs])[order],
+        )
 
     def _links(self, moves: Moves, cells: Cells) -> Links:
         first, packed = _survey(moves, cells, self._reach, self._region_at)
         return first, packed & UNREACHED, (packed >> 32).astype(np.uint32)
 
+    def _tiles_of(self, cells: Cells) -> tuple[Cells, Cells]:
+        return cells // self._moves.stride // self.tile, cells % self._moves.stride // self.tile
 
-@kernel
-def _place_centres(moves: Moves, tile: int) -> Cells:
-    """The middles of the tiles, and then the cells nearest them that are still in no region."""
-    weights, stride = moves.weights, moves.stride
-    height, half = len(weights) // stride, tile // 2
-    flooded_from = np.zeros(len(weights), np.int32)
-    stack = np.empty(min((2 * half + 1) ** 2, len(weights)), np.int64)
-    centres, count = np.empty(1024, np.int64), np.int64(0)
-    for rings in 0, half:
-        for middle_row in range(1 + half, height + half, tile):
-            for middle_col in range(1 + half, stride + half, tile):
-                for ring in range(rings + 1):
-                    for row in range(middle_row - ring, min(middle_row + ring + 1, height)):
-                        step = 1 if abs(row - middle_row) == ring else 2 * ring
-                        for col in range(
-                            middle_col - ring, min(middle_col + ring + 1, stride), step
-                        ):
-                            cell = row * stride + col
-                            if not weights[cell] or flooded_from[cell]:
-                                continue
-                            if _flood(moves, cell, half, flooded_from, stack):
-                                centres = with_room(centres, count + 1)
-                                centres[count] = cell
-                                count += 1
-    return centres[:count]
+    def _exact_costs(self, goal: int) -> Costs:
+        column = Column(self.centres[goal : goal + 1], len(self._moves.weights))
+        column.settle(self._moves)
+        return column.costs[self.centres]
 
-
-@inner_kernel
-def _flood(
-    moves: Moves, centre: int, half: int, flooded_from: NDArray[np.int32], stack: Cells
-) -> bool:
-    """Mark a region. False for a pocket with no way out of its box, which needs no centre."""
-    stride = moves.stride
-    centre_row, centre_col = divmod(centre, stride)
-    stack[0], flooded_from[centre], size, opens = centre, centre, 1, False
-    while size:
-        size -= 1
-        cell = stack[size]
-        row, col = divmod(cell, stride)
-        # With no corner cut, a diagonal move joins nothing that two straight ones do not.
-        for direction in range(0, 8, 2):
-            beside = neighbour(cell, direction, stride)
-            if not moves.weights[beside] or flooded_from[beside] == centre:
-                continue
-            offset = row - centre_row if direction & 2 else col - centre_col
-            if offset == (half if direction < 4 else -half):
-                opens = True
-            else:
-                stack[size], flooded_from[beside] = beside, centre
-                size += 1
-    return opens
+    def _mean_error(self, exact: dict[int, Costs]) -> float:
+        errors: list[float] = []
+        for goal, costs in exact.items():
+            reached, estimates = nearest_first(self.sources, np.array([goal]))
+            errors.extend(estimates[reached[1:]] / costs[reached[1:]] - 1)
+        return float(np.mean(errors)) if errors else 0.0
 
 
 @kernel

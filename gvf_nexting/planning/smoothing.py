@@ -27,8 +27,13 @@ def smooth(moves: Moves, route: Cells, start: complex, goal: complex) -> Points:
     points = np.empty(len(route) + 2, np.complex128)
     points[0] = start
     count = 1
-    for index, cell in enumerate(route):
-        if index in (0, len(route) - 1) or route[index + 1] - cell != cell - route[index - 1]:
+    for index in range(len(route) if len(route) > 1 else 0):
+        cell = route[index]
+        if (
+            index == 0
+            or index == len(route) - 1
+            or route[index + 1] - cell != cell - route[index - 1]
+        ):
             points[count] = complex(cell % moves.stride, cell // moves.stride)
             count += 1
     points[count] = goal

@@ -73,7 +73,7 @@ class Column:
 
 
 @kernel
-def sweep(moves: Moves, costs: Costs, seeds: Cells, until: int) -> tuple[Cells, int]:
+def sweep(moves: Moves, costs: Costs, seeds: Cells, until: int | np.int64) -> tuple[Cells, int]:
     """Back costs up outwards from `seeds` until that of the cell `until` is exact.
 
     Seeds are sorted entries `cost << 32 | cell`. Returns the entries still to do, and the number
