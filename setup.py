@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -47,7 +48,7 @@ setup(
         shared("config", "*.*"),
         shims(),
     ],
-    install_requires=Path("requirements.txt").read_text().splitlines()[1:],
+    install_requires=re.findall(r"^[^#\s]+", Path("requirements.txt").read_text(), re.MULTILINE),
     extras_require={
         "ros": on_x86_linux(ROS_WHEELS),
         "test": ["mypy", "playwright", "pytest", "ruff", "types-python-dateutil", "types-PyYAML"],

@@ -23,7 +23,7 @@ jobs:
         env:
           PINS: ${{ matrix.pins }}
         run: |
-          if [ "$PINS" = oldest ]; then PINS=$(sed -n 's/>=/==/p' requirements.txt); fi
+          if [ "$PINS" = oldest ]; then PINS=$(sed -n 's/[, ].*//; s/>=/==/p' requirements.txt); fi
           python -m venv .venv
           .venv/bin/pip install -e ".[ros,test]" $PINS
           .venv/bin/python -m pytest
