@@ -1,5 +1,6 @@
 """Signals in, forecasts out."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,15 +11,18 @@ from numpy.typing import ArrayLike, NDArray
 from gvf_nexting import storage
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.basis import checked_discounts
-from gvf_nexting.nexting.engine import Engine
+from gvf_nexting.nexting.forecasting import blend, engine, memory, surprise
+from gvf_nexting.nexting.forecasting.readout import sum_rule
 
 Floats = NDArray[np.float64]
 
-INTERVAL_90 = 1.645  # forecast ± INTERVAL_90 · expected_error holds 90% of outcomes
-SURPRISE_ALARM = 5.0
-MAX_SIGNALS = 2000  # signals and inputs together
+INTERVAL_90 = blend.INTERVAL_90  # forecast ± INTERVAL_90 · expected_error holds 90% of outcomes
+SURPRISE_ALARM = surprise.SURPRISE_ALARM
+MAX_SIGNALS = 2000
+MAX_INPUTS = 64
 MAX_HORIZON_STEPS = 1_000_000
 FORMAT_VERSION = 1
+_CHUNK_NUMBERS = 100_000
 
 
 class Outlook(NamedTuple):
@@ -61,8 +65,9 @@ class Forecaster:
                 f"max_horizon {self.max_horizon:g} s is more than {MAX_HORIZON_STEPS:,} steps at "
                 f"{self.rate:g} Hz; shorten the horizons or lower the rate"
             )
-        self.learning = True
         self.horizons = horizons
+        self._learning = True
+        self._summed: tuple[bytes, Floats, Floats] = (b"", np.empty(0), np.empty((0, 0)))
         self.reset()
 
     @property
@@ -76,67 +81,120 @@ class Forecaster:
         self._horizons: list[float] = _seconds(horizons).tolist()
 
     @property
-    def steps(self) -> int:
-        """How many rows it has been given."""
-        return self._engine.steps
+    def learning(self) -> bool:
+        """False freezes the weights. Expected errors and surprise still follow the signals."""
+        return self._learning
+
+    @learning.setter
+    def learning(self, learning: bool) -> None:
+        self._learning = bool(learning)
+        engine.set_learning(self._engine, self._learning)
 
     def step(self, row: ArrayLike) -> Floats:
         """(columns,) -> (horizons, signals): learn from a row, and forecast from it."""
-        rows = self._readings(row, ndim=1)[None]
-        return np.asarray(self._engine.run(rows, self._ahead, self.learning)[0])
+        forecasts: Floats = self._run(self._readings(row, ndim=1)[None], self._ahead)[0]
+        return forecasts
 
     def run(self, rows: ArrayLike) -> Floats:
         """(steps, columns) -> (steps, horizons, signals): the same as repeated `step`."""
-        return self._engine.run(self._readings(rows, ndim=2), self._ahead, self.learning)
+        return self._run(self._readings(rows, ndim=2), self._ahead)
 
     def outlook(self, rows: ArrayLike, discounts: ArrayLike = ()) -> Outlook:
         """`run`, with each step's expected errors, surprise and discounted sums as well."""
-        table, asked = self._readings(rows, ndim=2), _real_discounts(discounts)
-        return Outlook(*self._engine.outlook(table, self._ahead, asked, self.learning))
+        table, (summed, weights) = self._readings(rows, ndim=2), self._sum_rule(discounts)
+        n_steps, n_horizons, n_signals = len(table), len(self._ahead), len(self.signals)
+        forecasts, errors = np.empty((2, n_steps, n_horizons, n_signals))
+        surprise = np.empty((n_steps, n_signals))
+        values = np.empty((n_steps, len(weights), n_signals))
+        ahead = np.concatenate([self._ahead, summed])
+        length = max(1, _CHUNK_NUMBERS // (n_signals * max(1, len(ahead))))
+        for first in range(0, n_steps, length):
+            chunk = slice(first, first + length)
+            answers = self._run(table[chunk], ahead, (errors[chunk], surprise[chunk]))
+            forecasts[chunk] = answers[:, :n_horizons]
+            values[chunk] = weights @ answers[:, n_horizons:]
+        return Outlook(forecasts, errors, surprise, values)
 
     def forecast(self, horizons: ArrayLike) -> Floats:
         """(horizons, signals): forecasts from the last row, for any horizon up to the maximum."""
-        return self._engine.forecast(self._in_steps(horizons))
+        return self._answer(self._in_steps(horizons), n_errors=0)[0]
 
     def value(self, discounts: ArrayLike) -> Floats:
-        """(discounts, signals): the forecast of `Σ_j discount**j · y[t + 1 + j]`."""
-        return self._engine.value(_real_discounts(discounts))
+        """(discounts, signals): `Σ_j discount**j · y[t + 1 + j]`, summed over the forecasts.
+
+        Past `max_horizon` each signal is taken to stay where it is then forecast to be.
+        """
+        summed, weights = self._sum_rule(discounts)
+        return weights @ self._answer(summed, n_errors=0)[0]
 
     @property
     def expected_error(self) -> Floats:
         """(horizons, signals): how far off each of the last forecasts is expected to be."""
-        return self._engine.expected_error(self._ahead)
+        return self._answer(self._ahead, n_errors=len(self._ahead))[1]
 
     @property
     def surprise(self) -> Floats:
         """(signals,): how unlike its forecasts each signal has just been; see SURPRISE_ALARM."""
-        return self._engine.surprise()
+        return np.array(self._engine.watches["surprise"])
 
     @property
     def skill(self) -> Floats:
         """(horizons, signals): recent mean squared error over persistence's. Below 1 is useful."""
-        return self._engine.skill(self._ahead)
+        return engine.skill(self._engine.beliefs, self._ahead)
 
     def interrupt(self) -> None:
         """Mark a gap or a jump in time. What was learned stays, and nothing is learned across."""
-        self._engine.interrupt()
+        engine.interrupt(self._engine)
 
     def reset(self) -> None:
         """Forget everything."""
         wraps = np.isin([*self.signals, *self.inputs], self.angles)
-        self._engine = Engine(len(self.signals), wraps, self.max_horizon * self.rate)
+        self._engine = engine.new_engine(len(self.signals), wraps, self.max_horizon * self.rate)
+        self._advance, self._ask = engine.bind(self._engine)
+        self._no_details = np.empty((0, 0, 0)), np.empty((0, 0))
+        self.learning = self._learning
+        self.steps = 0
+
+    def widened(
+        self, signals: Sequence[str], inputs: Sequence[str] = (), angles: Sequence[str] = ()
+    ) -> "Forecaster":
+        """A forecaster of other columns. Those it shares by name keep what they learned alone."""
+        wider = Forecaster(
+            signals,
+            self.rate,
+            self.horizons,
+            max_horizon=self.max_horizon,
+            inputs=inputs,
+            angles=angles,
+        )
+        kept = [
+            name
+            for name in self.signals
+            if name in wider.signals and (name in self.angles) == (name in wider.angles)
+        ]
+        old, new = ([each.signals.index(name) for name in kept] for each in (self, wider))
+        memory.hand_on(self._engine, wider._engine, old, new)
+        wider.learning, wider.steps = self.learning, self.steps
+        return wider
 
     def state(self) -> storage.State:
         """A copy of everything, which `from_state` carries on from."""
-        settings = {name: getattr(self, name) for name in _SETTINGS}
-        return {"settings": settings, "learning": self.learning, "learned": self._engine.state()}
+        return {
+            "version": FORMAT_VERSION,
+            "settings": {name: copy.copy(getattr(self, name)) for name in _SETTINGS},
+            "learning": self.learning,
+            "steps": self.steps,
+            "learned": memory.state_of(self._engine),
+        }
 
     @classmethod
     def from_state(cls, state: storage.State) -> "Forecaster":
         try:
+            if state["version"] != FORMAT_VERSION:
+                raise NextingError("the saved forecaster is from a later release; upgrade this one")
             forecaster = cls(**state["settings"])
-            forecaster.learning = bool(state["learning"])
-            forecaster._engine.restore(state["learned"])
+            forecaster.learning, forecaster.steps = state["learning"], int(state["steps"])
+            memory.restore(forecaster._engine, state["learned"])
         except (KeyError, TypeError, ValueError) as error:
             raise NextingError(
                 f"the saved forecaster is damaged ({error}); restore it or start afresh"
@@ -149,6 +207,27 @@ class Forecaster:
     @classmethod
     def load(cls, path: storage.PathLike) -> "Forecaster":
         return cls.from_state(storage.load(path, "forecaster", FORMAT_VERSION))
+
+    def _run(
+        self, rows: Floats, ahead: Floats, details: tuple[Floats, Floats] | None = None
+    ) -> Floats:
+        forecasts = np.empty((len(rows), len(ahead), len(self.signals)))
+        self._advance(rows, self.steps, ahead, forecasts, *(details or self._no_details))
+        self.steps += len(rows)
+        return forecasts
+
+    def _answer(self, ahead: Floats, n_errors: int) -> tuple[Floats, Floats]:
+        n_signals = len(self.signals)
+        forecasts, errors = np.empty((len(ahead), n_signals)), np.empty((n_errors, n_signals))
+        self._ask(ahead, forecasts, errors)
+        return forecasts, errors
+
+    def _sum_rule(self, discounts: ArrayLike) -> tuple[Floats, Floats]:
+        """The last rule is kept, as a node asks for the same discounts at every step."""
+        asked = _real_discounts(discounts)
+        if asked.tobytes() != self._summed[0]:
+            self._summed = (asked.tobytes(), *sum_rule(asked, self.max_horizon * self.rate))
+        return self._summed[1:]
 
     def _in_steps(self, horizons: ArrayLike) -> Floats:
         seconds = _seconds(horizons)
@@ -190,11 +269,12 @@ def _check_columns(signals: list[str], inputs: list[str], angles: list[str]) -> 
     columns = [*signals, *inputs]
     if not signals:
         raise NextingError("signals is empty; name at least one signal to forecast")
-    if len(columns) > MAX_SIGNALS:
-        raise NextingError(
-            f"{len(columns):,} signals and inputs are past the limit of {MAX_SIGNALS:,}; "
-            "choose fewer, or share them among several forecasters"
-        )
+    for what, names, limit in (("signals", signals, MAX_SIGNALS), ("inputs", inputs, MAX_INPUTS)):
+        if len(names) > limit:
+            raise NextingError(
+                f"{len(names):,} {what} are past the limit of {limit:,}; "
+                "choose fewer, or share them among several forecasters"
+            )
     if len(set(columns)) < len(columns):
         twice = next(name for name in columns if columns.count(name) > 1)
         raise NextingError(f'"{twice}" is named twice among signals and inputs; name it once')

@@ -1,0 +1,1 @@
+"""The parts of the Forecaster. `engine` shows how they fit together."""

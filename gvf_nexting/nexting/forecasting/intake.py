@@ -1,0 +1,119 @@
+"""Readings to the changes that learners may trust, on each column's own clock.
+
+A column ticks once for each reading, and once more for each reading that it seems to have lost.
+So a slow topic is learned at its own rate, not as a staircase. A reading far beyond any recent
+change is held back until the next one shows whether it was a glitch or a new level.
+"""
+
+import numpy as np
+
+from gvf_nexting.nexting.forecasting.parts import Record, part
+from gvf_nexting.nexting.lanes import Array
+
+_LARGEST_READING = 1e100  # squares of larger ones overflow
+_GATE = 8.0  # times the largest recent change
+_GATE_MEMORY = 2000.0
+_CLOCK_MEMORY = 200.0
+_LONGEST_BRIDGE = 8  # lost readings in a row; more make a gap
+_HUSH = 3e-4  # a column whose changes stay within this share of its gate,
+_HUSH_READINGS = 300  # for this many moving readings, has changed scale
+
+COLUMN = np.dtype(
+    [
+        ("wraps", np.bool_),
+        ("suspect", np.bool_),  # the last reading is being held back
+        ("broken", np.bool_),  # the next reading does not continue the last
+        ("rescaled", np.bool_),  # it has just changed scale
+        ("hushed", np.int32),
+        ("reading", np.float64),  # the last one, trusted or not
+        ("level", np.float64),  # the last trusted one
+        ("change", np.float64),  # of the level in this step, or the jump across a gap
+        ("gate", np.float64),
+        ("suspects", np.float64),
+        ("glitches", np.float64),  # suspects from which the signal came straight back
+        ("age", np.float64),  # steps since the level was read
+        ("intervals", np.float64),  # how many the two averages below have seen
+        ("interval", np.float64),  # steps between readings
+        ("ticks", np.float64),  # per reading
+    ]
+)
+HELD, RESTART = 0, -1  # what `admit` returns in place of a number of ticks
+
+
+def new_columns(wraps: Array) -> Array:
+    columns = np.zeros(len(wraps), COLUMN)
+    columns["wraps"] = wraps
+    columns["reading"] = columns["level"] = np.nan
+    columns["interval"] = columns["ticks"] = 1.0
+    return columns
+
+
+@part
+def admit(column: Record, reading: float) -> int:
+    """Take one step. Returns the ticks over which `column.change` came about, HELD or RESTART."""
+    column.age += 1
+    column.change, column.rescaled = 0.0, False
+    if not abs(reading) < np.inf:
+        return HELD
+    reading = min(max(reading, -_LARGEST_READING), _LARGEST_READING)
+    change, latest = offset(column, reading, column.level), offset(column, reading, column.reading)
+    is_first, is_wild = np.isnan(change), abs(change) > column.gate
+    column.reading = reading
+    if is_wild and not column.suspect and not column.broken:
+        column.suspect = True
+        return HELD
+
+    ticks = RESTART if is_first or column.broken else _clock(column)
+    if column.suspect:
+        column.suspects = 0.9 * column.suspects + 1
+        column.glitches = 0.9 * column.glitches + (abs(change) < 0.25 * abs(latest))
+    if is_wild:
+        size = abs(change if column.gate or not latest else latest)
+        column.gate = _GATE * min(size, column.gate or size)
+        ticks = RESTART
+    elif not is_first and change:
+        column.change = change
+        _follow_scale(column, abs(change))
+    column.level, column.age, column.suspect, column.broken = reading, 0.0, False, False
+    return ticks
+
+
+@part
+def present_level(column: Record) -> float:
+    """The last reading, less as much of a suspect one as has tended to be a glitch."""
+    level: float = column.reading
+    if column.suspect:
+        doubt = column.glitches / (column.suspects + 0.25)
+        level -= doubt * offset(column, column.reading, column.level)
+    return level
+
+
+@part
+def offset(column: Record, to: float, origin: float) -> float:
+    """`to − origin`, the short way round if the column is an angle."""
+    distance = to - origin
+    if column.wraps and abs(distance) > np.pi:
+        return (distance + np.pi) % (2 * np.pi) - np.pi
+    return distance
+
+
+@part
+def _clock(column: Record) -> int:
+    """How many ticks a reading of this age stands for."""
+    if column.intervals == 0 or (column.intervals < 4 and 3 * column.age < column.interval):
+        column.intervals, column.interval = 0.0, column.age / (1 + column.suspect)
+    ticks = max(1, int(column.age / column.interval + 0.35))
+    column.intervals = min(column.intervals + 1, _CLOCK_MEMORY)
+    counted = min(ticks, _LONGEST_BRIDGE)
+    column.interval += (column.age * counted / ticks - column.interval) / column.intervals
+    column.ticks += (counted - column.ticks) / column.intervals
+    return ticks if ticks <= _LONGEST_BRIDGE else RESTART
+
+
+@part
+def _follow_scale(column: Record, size: float) -> None:
+    column.hushed = column.hushed + 1 if size < _HUSH * column.gate else 0
+    if column.hushed == _HUSH_READINGS:
+        column.gate *= _HUSH
+        column.hushed, column.rescaled = 0, True
+    column.gate = max(_GATE * size, column.gate * (1 - 1 / _GATE_MEMORY))

@@ -1,0 +1,88 @@
+"""What the other signals and the inputs say of each signal's future.
+
+A few GVFs per signal are learned on the features of a whole group of neighbouring signals and of
+every input. Their predictions, the hints, are then features of that signal's own learners.
+Groups have a bounded size, so the cost grows in step with the number of signals.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf_nexting.nexting import td
+from gvf_nexting.nexting.forecasting.features import HINTS, N_HINTS, standardise
+from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, part
+from gvf_nexting.nexting.gain import new_covariances, update_gain
+from gvf_nexting.nexting.lanes import Array, whole_lines
+from gvf_nexting.nexting.td import Bank, forget, predictions, step
+
+GROUP_SIZE = 32
+DISCOUNTS = (0.0, 0.7, 0.92, 0.98)
+_WINDOWS = np.array([1.0, 4.0, 16.0, 64.0, 10_000.0])
+_PER_COLUMN = len(_WINDOWS)
+_MEMORY, _SCALE_MEMORY, _RIDGE, _LIMIT = 2000.0, 20_000.0, 3.0, 8.0
+_DIVERGED = 1e6
+
+
+class Joint(NamedTuple):
+    bank: Bank  # one learner for each group
+    covariances: Array
+    trends: Array  # (columns, 3, windows): deviations from moving averages, mean squares, count
+    standardised: Array  # (columns, windows)
+    work: Array
+
+
+def new_joint(n_signals: int, n_columns: int) -> Joint:
+    n_groups = -(-n_signals // GROUP_SIZE)
+    size = -(-n_signals // n_groups)
+    n_features = 1 + _PER_COLUMN * (size + n_columns - n_signals)
+    padded = whole_lines(n_features, np.float32)
+    return Joint(
+        td.allocate(n_features, size, DISCOUNTS, 1.0, count=n_groups),
+        new_covariances(n_groups, padded, _RIDGE, np.float32),
+        np.zeros((n_columns, 3, _PER_COLUMN)),
+        np.zeros((n_columns, _PER_COLUMN), np.float32),
+        np.zeros((3, padded), np.float32),
+    )
+
+
+@part
+def observe(joint: Joint, c: int, change: float, restart: bool, rescaled: bool) -> None:
+    """Bring column c's features up to date, on the clock of the rows."""
+    trends, squares, count = joint.trends[c, 0], joint.trends[c, 1], joint.trends[c, 2]
+    count[0] = 1.0 if rescaled else min(count[0] + 1, _SCALE_MEMORY)
+    for k in range(_PER_COLUMN):
+        trend = trends[k] * (1 - 1 / min(_WINDOWS[k], count[0])) + change
+        is_lost = restart and k < _PER_COLUMN - 1
+        trends[k] = 0.0 if is_lost or abs(trend) < NEGLIGIBLE else trend
+    rate = joint.bank.step_size[0] / count[0]
+    standardise(trends, squares, rate, _LIMIT, joint.standardised[c])
+
+
+@part
+def hint(joint: Joint, turn: int, features: Array) -> None:
+    """Learn from this row, and write each signal's hints among its `features`."""
+    bank, n_signals, n_columns = joint.bank, len(features), len(joint.trends)
+    shared, gain, changes = joint.work[0], joint.work[1], joint.work[2]
+    size, n = bank.n_cumulants, bank.gain.shape[1]
+    shared[0] = 1.0
+    for group in range(len(bank.gain)):
+        first = min(group * size, n_signals - size)  # the last group may overlap the one before
+        for member in range(size + n_columns - n_signals):
+            c = first + member if member < size else n_signals + member - size
+            changes[member] = joint.standardised[c, 0]
+            for k in range(_PER_COLUMN):
+                shared[1 + _PER_COLUMN * member + k] = joint.standardised[c, k]
+        if bank.step_size[0]:
+            update_gain(joint.covariances[group], shared, gain, 1.0, _MEMORY, _RIDGE, turn)
+        else:
+            for i in range(n):
+                gain[i] = 0.0
+        step(bank, group, shared[:n], gain[:n], changes[:size])
+        values = predictions(bank, group)
+        for member in range(size):
+            unit = np.sqrt(joint.trends[first + member, 1, 0])
+            for k in range(N_HINTS):
+                if not abs(values[N_HINTS * member + k]) < _DIVERGED:
+                    forget(bank, group)
+                features[first + member, HINTS + k] = unit * values[N_HINTS * member + k]

@@ -1,0 +1,117 @@
+"""Each signal's GVFs: discounted sums of its coming changes, learned at three tempos."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf_nexting.nexting import td
+from gvf_nexting.nexting.basis import DiscountBasis, spread_discounts
+from gvf_nexting.nexting.forecasting.features import CHANGE, N_FEATURES, standardise
+from gvf_nexting.nexting.forecasting.parts import part
+from gvf_nexting.nexting.gain import new_covariances, update_gain
+from gvf_nexting.nexting.lanes import Array, whole_lines
+from gvf_nexting.nexting.td import CARRY, Bank, forget, predictions, step
+
+
+class Tempo(NamedTuple):
+    n_features: int
+    pairs: int  # of conjugate discounts; one of each pair is learned
+    reach: float  # ticks; further ahead than this, the learner expects no more change
+    trace_decay: float
+    memory: float  # ticks, for the weights
+    scale_memory: float  # ticks, for the size of the features
+    ridge: float
+    limit: float  # on standardised features
+    steadiness: float  # 1 weighs all ticks alike; near 0, calm ticks count for more
+
+
+TEMPOS = (
+    Tempo(N_FEATURES, 24, np.inf, 0.997, 5000.0, 20_000.0, 3.0, 20.0, 1.0),  # the whole past
+    Tempo(16, 16, 200.0, 0.98, 120.0, 120.0, 0.1, 8.0, 0.01),  # the present regime
+    Tempo(8, 8, 200.0, 0.99, 500.0, 20.0, 15.0, 8.0, 1.0),  # the signal's shape, at any size
+)
+BOOTSTRAP = 0.8  # damps the estimate that closes each return, which could feed on itself
+OVERLAP, RIDGE = 1.5, 1e-6
+_NOISE_MEMORY = 30.0
+_DIVERGED = 1e9  # no discounted sum of clipped changes comes near this
+
+
+class Learners(NamedTuple):
+    """One learner for each signal, all at the same tempo."""
+
+    tempo: Tempo
+    bank: Bank
+    covariances: Array
+    squares: Array  # (signals, features): running mean squares
+    noise: Array  # (signals,): the recent mean square of the standardised change
+
+
+def basis_of(tempo: Tempo, reach: float) -> DiscountBasis:
+    """The discounts are rounded as the learner rounds them."""
+    upper = spread_discounts(min(reach, tempo.reach), tempo.pairs, OVERLAP).astype(np.complex64)
+    return DiscountBasis(np.concatenate([upper, upper.conj()]), RIDGE)
+
+
+def new_learners(tempo: Tempo, basis: DiscountBasis, n_signals: int) -> Learners:
+    n, discounts = tempo.n_features, basis.discounts[: tempo.pairs]
+    return Learners(
+        tempo,
+        td.allocate(n, 1, discounts, tempo.trace_decay, count=n_signals, bootstrap=BOOTSTRAP),
+        new_covariances(n_signals, whole_lines(n, np.float32), tempo.ridge, np.float32),
+        np.zeros((n_signals, n)),
+        np.ones(n_signals),
+    )
+
+
+@part
+def learn(
+    learners: Learners, s: int, features: Array, count: int, work: Array, values: Array
+) -> float:
+    """One tick of signal s. Writes its GVFs to `values`, and returns the unit that they are in."""
+    tempo, bank, covariance = learners.tempo, learners.bank, learners.covariances[s]
+    n, padded, learning = tempo.n_features, covariance.shape[1], bank.step_size[0] > 0
+    standardised, gain = work[0, :padded], work[1, :padded]
+    for i in range(padded):
+        standardised[i] = gain[i] = 0.0
+    rate = learning / min(count, tempo.scale_memory)
+    standardise(features, learners.squares[s], rate, tempo.limit, standardised)
+    if learning:
+        noise = _weigh(learners, s, standardised[CHANGE])
+        update_gain(covariance, standardised, gain, noise, tempo.memory, tempo.ridge, count)
+    step(bank, s, standardised[:n], gain[:n], standardised[CHANGE : CHANGE + 1])
+
+    size = 0.0
+    for k, value in enumerate(predictions(bank, s)):
+        values[2 * k], values[2 * k + 1] = value.real, value.imag
+        size += abs(value.real) + abs(value.imag)
+    if not size < _DIVERGED:
+        forget(bank, s)
+        for k in range(2 * tempo.pairs):
+            values[k] = 0.0
+    return float(np.sqrt(learners.squares[s, CHANGE]))
+
+
+@part
+def cut_traces(bank: Bank, m: int) -> None:
+    """Learn nothing from the transition into learner m's next step."""
+    for i in range(bank.gain.shape[1]):
+        bank.gain[m, i] = 0
+    _shrink_traces(bank, m, 0.0)
+
+
+@part
+def _weigh(learners: Learners, s: int, change: float) -> float:
+    """This tick's noise. A burst also discounts the calm ticks whose returns it falls in."""
+    steadiness, before = learners.tempo.steadiness, learners.noise[s]
+    now = steadiness + (1 - steadiness) * change**2
+    noise: float = before + (now - before) / _NOISE_MEMORY
+    if noise > 1.1 * before:
+        _shrink_traces(learners.bank, s, 1.1 * before / noise)
+    learners.noise[s] = noise
+    return noise
+
+
+@part
+def _shrink_traces(bank: Bank, m: int, factor: float) -> None:
+    for d in range(bank.by_discount.shape[2]):
+        bank.by_discount[m, CARRY, d] *= factor

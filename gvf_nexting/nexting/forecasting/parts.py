@@ -1,0 +1,13 @@
+"""What the parts of the compiled step have in common."""
+
+from typing import Any
+
+from gvf_nexting.jit import FAST_MATH, kernel
+
+Record = Any  # one element of a structured array
+
+NEGLIGIBLE = 1e-140  # sums of its square are still normal numbers, which are fast
+
+# For kernels that allocate nothing and that only kernels call. Calling one from Python crashes:
+# it has no wrapper for that, which saves much of the time to compile.
+part = kernel(_nrt=False, fastmath=FAST_MATH, no_cpython_wrapper=True, no_cfunc_wrapper=True)

@@ -1,0 +1,91 @@
+"""From GVFs to the change at any horizon: the basis's weights, tabulated once."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from gvf_nexting.jit import kernel
+from gvf_nexting.nexting.basis import DiscountBasis
+from gvf_nexting.nexting.forecasting.learners import TEMPOS
+from gvf_nexting.nexting.forecasting.parts import part
+from gvf_nexting.nexting.lanes import Array, load, repeat, width
+
+Changes = tuple[float, float, float]
+
+_EVERY_TICK = 256  # the table has a row for every tick up to here, and then spreads out
+# Where each learner's GVFs start, as real and imaginary parts side by side, and where they end.
+STARTS = tuple(int(start) for start in np.cumsum([0, *(2 * tempo.pairs for tempo in TEMPOS)]))
+
+
+def tabulate(bases: Sequence[DiscountBasis], ladder: Sequence[int]) -> tuple[Array, Array]:
+    """For each row of the table: the weights over all GVFs, and its place on the ladder."""
+    rows = np.arange(math.floor(row_of(float(ladder[-1]))) + 2)
+    ticks = np.where(rows > _EVERY_TICK, _EVERY_TICK * np.exp(rows / _EVERY_TICK - 1), rows)
+    parts = []
+    for tempo, basis in zip(TEMPOS, bases, strict=True):
+        # A conjugate discount has the conjugate weight and value, so it doubles the real share.
+        weights = basis.sum_weights(np.minimum(ticks, tempo.reach))[:, : tempo.pairs]
+        parts.append((2 * weights.conj()).astype(np.complex64, order="C").view(np.float32))
+    places = np.interp(np.log(np.maximum(ticks, 1)), np.log(ladder), np.arange(len(ladder)))
+    return np.hstack(parts), places
+
+
+def sum_rule(discounts: Array, reach: float) -> tuple[Array, Array]:
+    """Horizons in steps, and weights over their forecasts that give each discounted sum.
+
+    Forecasts are taken as straight between those horizons, and level beyond the last.
+    """
+    last = max(1, math.floor(min(reach + 1e-6, 12 / (1 - discounts.max(initial=0)))))
+    horizons = [1] if discounts.size else []
+    while horizons and horizons[-1] < last:
+        horizons.append(min(last, math.ceil(1.04 * horizons[-1])))
+    ahead, gamma = np.array(horizons, float), discounts[:, None]
+    # Summing by parts: each rise between two horizons counts for all that is left to come.
+    spans = np.diff(ahead)
+    to_come = gamma ** ahead[:-1] * (1 - gamma**spans) / (spans * (1 - gamma) ** 2)
+    shares = np.hstack([1 / (1 - gamma), to_come, np.zeros_like(gamma)])
+    return ahead, -np.diff(shares, axis=1)[:, : len(ahead)]
+
+
+@kernel(_nrt=False)
+def row_of(ticks: float) -> float:
+    return ticks if ticks <= _EVERY_TICK else _EVERY_TICK * (1 + math.log(ticks / _EVERY_TICK))
+
+
+@part
+def read(table: Array, row: float, values: Array, units: Array, s: int) -> Changes:
+    """Each learner's forecast of signal s's change, at a row of the table or between two."""
+    return (
+        units[s, 0] * _weighted(table, row, values, s, STARTS[0], STARTS[1]),
+        units[s, 1] * _weighted(table, row, values, s, STARTS[1], STARTS[2]),
+        units[s, 2] * _weighted(table, row, values, s, STARTS[2], STARTS[3]),
+    )
+
+
+@kernel(_nrt=False, inline="always")
+def _weighted(table: Array, row: float, values: Array, s: int, start: int, end: int) -> float:
+    below, total = int(row), repeat(table, 0.0)
+    for k in range(start, end, width(table)):
+        weights = load(table, below, k)
+        weights = weights + (load(table, below + 1, k) - weights) * (row - below)
+        total = total + weights * load(values, s, k)
+    return float(summed(total))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def summed(_: Any, lanes: Any) -> Any:
+    """The sum of a line's lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (line,) = arguments
+        count = half = line.type.count
+        while half := half // 2:
+            order = ir.VectorType(ir.IntType(32), count)([i ^ half for i in range(count)])
+            line = builder.fadd(line, builder.shuffle_vector(line, line, order))
+        return builder.extract_element(line, ir.IntType(32)(0))
+
+    return lanes.real(lanes), generate
