@@ -3,7 +3,6 @@
 import cmath
 import math
 
-NOISE = 0.025  # m/s sideways; less is taken for no drift at all
 ROLLING = 0.1  # m/s; slower wheels are taken to bring a share of the drift
 PARKED_LAG = 10.0  # seconds
 
@@ -11,14 +10,14 @@ PARKED_LAG = 10.0  # seconds
 class DriftFilter:
     """A running mean of the velocity that commands do not explain, as x + iy in the map."""
 
-    def __init__(self, lag: float) -> None:
-        self._lag = lag
+    def __init__(self, lag: float, noise: float) -> None:
+        self._lag, self._noise = lag, noise
         self._mean = self._sideways = 0j
 
     @property
     def velocity(self) -> complex:
         """Zero unless some of it is sideways, since merely being slow is not a push."""
-        return self._mean if abs(self._sideways) > NOISE else 0j
+        return self._mean if abs(self._sideways) > self._noise else 0j
 
     def update(self, unexplained: complex, elapsed: float, speed: float, yaw: float) -> None:
         if speed <= 0:

@@ -2,43 +2,19 @@
 
 import cmath
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-
-from gvf_nexting.planning.driving.geometry import Floats, Pose, wrap
+from gvf_nexting.planning.driving.geometry import Pose, wrap
 from gvf_nexting.planning.driving.guard import Guard
 from gvf_nexting.planning.driving.motion import Sample
+from gvf_nexting.planning.driving.route import Route
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import Command
 
-SPACING = 0.05  # metres between a route's points
-LOOKAHEAD = 0.2  # metres, plus a second's travel
 TURN_GAIN = 2.5  # rad/s for each radian of error
 TURN_ON_THE_SPOT = 1.0  # radians of error at which the robot stops to turn
 GENTLE = 0.6  # the share of the braking limits that is planned on, which leaves room for lag
+NEARLY_THERE = 8  # route points
 MAX_CRAB = 0.95  # the share of its speed that the robot will spend against a drift
-
-
-@dataclass(frozen=True, eq=False)
-class Goal:
-    x: float
-    y: float
-    yaw: float | None
-
-
-class Route(NamedTuple):
-    goal: Goal
-    points: Floats  # (n, 2), evenly spaced
-    times: Floats  # seconds from the start to each point
-
-    @classmethod
-    def through(cls, goal: Goal, corners: Floats, times: Floats) -> "Route":
-        along = np.concatenate([[0.0], np.hypot(*np.diff(corners, axis=0).T).cumsum()])
-        even = np.linspace(0.0, along[-1], math.ceil(along[-1] / SPACING) + 1)
-        points = np.column_stack([np.interp(even, along, axis) for axis in corners.T])
-        return cls(goal, points, np.interp(even, along, times))
 
 
 class Follower:
@@ -50,18 +26,18 @@ class Follower:
         self.off_route = 0.0  # metres
         self.at_goal = False  # in position, if not yet in heading
         self._points = [complex(x, y) for x, y in route.points.tolist()]
-        self._lookahead = round((LOOKAHEAD + settings.max_speed) / SPACING)
+        self._targets: list[int] = route.targets.tolist()
 
     @property
     def nearly_there(self) -> bool:
         """Whether it is steering straight for the goal, so that no new route could help."""
-        return self.progress > 0 and self.progress + self._lookahead >= len(self._points)
+        return self.progress > 0 and len(self._points) - self.progress <= NEARLY_THERE
 
     def command(self, sample: Sample, drift: complex, blocked: bool) -> Command | None:
         """The velocity to aim for, or None on arrival."""
         settings, goal, pose = self._settings, self.route.goal, sample.pose
         self._advance(sample.position)
-        target = self._points[min(self.progress + self._lookahead, len(self._points) - 1)]
+        target = self._points[self._targets[self.progress]]
         bearing = _bearing(pose, target)
         self._check_arrival(pose, stuck=blocked or abs(bearing) > TURN_ON_THE_SPOT / 2)
         if self.at_goal:
@@ -74,7 +50,8 @@ class Follower:
         crab = (drift / cmath.rect(settings.max_speed, pose.yaw + bearing)).imag
         error = wrap(bearing - math.asin(min(max(crab, -MAX_CRAB), MAX_CRAB)))
         left = abs(self._points[-1] - sample.position)
-        speed = min(settings.max_speed, math.sqrt(2 * GENTLE * settings.max_acceleration * left))
+        braking = math.sqrt(2 * GENTLE * settings.max_acceleration * left)
+        speed = min(float(self.route.speeds[self.progress]), braking)
         alignment = max(1 - (error / TURN_ON_THE_SPOT) ** 2, 0.0)
         if abs(drift) > settings.max_speed / 2:  # to slow down here is to be carried off
             alignment = float(abs(error) < TURN_ON_THE_SPOT / 2)
@@ -85,17 +62,19 @@ class Follower:
         goal, points = self.route.goal, self._points
         if self.at_goal or len(points) < 2:
             return 0.0 if goal.yaw is None else self._turn_time(goal.yaw - pose.yaw)
-        target = points[min(self.progress + self._lookahead, len(points) - 1)]
+        target = points[self._targets[self.progress]]
         first_turn = max(abs(_bearing(pose, target)) - TURN_ON_THE_SPOT / 2, 0.0)
         seconds = float(self.route.times[-1] - self.route.times[self.progress])
         seconds += first_turn / self._settings.max_turn_rate
+        speed = self._settings.max_speed  # starting and stopping each lose half their duration
+        seconds += speed / self._settings.max_acceleration * (1.0 if self.progress == 0 else 0.5)
         if goal.yaw is not None:
-            approach = points[-1] - points[max(len(points) - 1 - self._lookahead, 0)]
+            approach = points[-1] - points[max(len(points) - NEARLY_THERE, 0)]
             seconds += self._turn_time(goal.yaw - math.atan2(approach.imag, approach.real))
         return seconds
 
     def _advance(self, position: complex) -> None:
-        window = self._points[self.progress : self.progress + self._lookahead]
+        window = self._points[self.progress : self._targets[self.progress] + 1]
         distances = [abs(point - position) for point in window]
         self.off_route = min(distances)
         self.progress += distances.index(self.off_route)

@@ -1,6 +1,7 @@
 """A planner's grid, built from the map, the lidar's obstacles and the learned terrain."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +23,11 @@ MAPLESS_SPAN = 200.0
 class Layers:
     """Keeps a Planner in step with what is laid over its map."""
 
-    def __init__(self, base: OccupancyMap, settings: PlannerSettings) -> None:
-        self.base, self._radius = base, settings.robot_radius + MARGIN
+    def __init__(
+        self, base: OccupancyMap, settings: PlannerSettings, margin: float = MARGIN
+    ) -> None:
+        self.base, self._radius = base, settings.robot_radius + margin
+        self._settings = settings
         self.planner = Planner(
             base,
             robot_radius=self._radius,
@@ -47,6 +51,11 @@ class Layers:
         width, height = np.round((high - low) / MAPLESS_RESOLUTION).astype(int)
         cells = np.full((height, width), FREE, np.int8)
         return cls(OccupancyMap(cells, MAPLESS_RESOLUTION, (low[0], low[1], 0.0)), settings)
+
+    @cached_property
+    def tight(self) -> "Layers":
+        """The same with no margin, for a gap that noise makes look narrower than it is."""
+        return Layers(self.base, self._settings, margin=0.0)
 
     def surrounds(self, points: Floats) -> bool:
         corners, border = self.base.corners(), MAPLESS_BORDER + 2 * self._radius

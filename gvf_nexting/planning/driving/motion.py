@@ -12,8 +12,6 @@ from gvf_nexting.planning.driving.status import STOP, Command
 HISTORY = 2.0  # seconds
 SPACING = 0.02  # seconds between the samples kept
 JUMP = 0.3  # metres or radians at once: a relocalisation or a reset, and not motion
-ODOMETRY_DRIFT_LAG = 0.3  # seconds
-CORRECTION_DRIFT_LAG = 2.0  # corrections come seldom and in lumps, so they need longer
 VELOCITY_WINDOW = 0.1
 
 
@@ -39,8 +37,9 @@ class Motion:
         self.command = STOP
         self._history: deque[Sample] = deque()
         self._asked, self._asked_turn, self._summed_until = 0j, 0.0, math.inf
-        self._odometry_drift = DriftFilter(ODOMETRY_DRIFT_LAG)
-        self._correction_drift = DriftFilter(CORRECTION_DRIFT_LAG)
+        self._odometry_drift = DriftFilter(lag=0.3, noise=0.025)
+        # Localisation corrects seldom and in noisy lumps, so it takes longer to be believed.
+        self._correction_drift = DriftFilter(lag=2.0, noise=0.05)
 
     @property
     def drift(self) -> complex:

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.planning.driving.experience import TILE
-from gvf_nexting.planning.driving.follower import Goal, Route
 from gvf_nexting.planning.driving.geometry import IDENTITY, Floats, Pose
 from gvf_nexting.planning.driving.guard import Guard
 from gvf_nexting.planning.driving.memory import Memory
 from gvf_nexting.planning.driving.motion import Motion, is_jump
+from gvf_nexting.planning.driving.route import Goal, Route
 from gvf_nexting.planning.driving.router import Router, Sighting
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.senses import Watchdog, odometry_fault, scan_fault

@@ -14,7 +14,7 @@ GRAIN = 0.05  # metres: one point is kept in each square of this size
 MAX_RANGE = 5.0  # farther off, a small error in heading misplaces a return too much
 DEPTH = 0.03  # points are put just inside a surface, or noise would add a cell all round it
 MAP_TOLERANCE = 0.1  # a return this near a mapped wall is that wall, and must not thicken it
-SEEN_THROUGH = 0.1  # how far past a point the beams must reach to show that it has gone
+SEEN_THROUGH = 0.01  # how far past a point the beams must reach to show that it has gone
 
 
 class Obstacles:
@@ -46,8 +46,11 @@ class Obstacles:
         self._first_seen = np.concatenate([self._first_seen, np.full(len(points), now)])
         return points
 
-    def forget_before(self, time: float) -> None:
-        self._drop(self._first_seen < time)
+    def forget_before(self, time: float) -> bool:
+        """Drop the points first seen before this time, and say whether there were any."""
+        old = self._first_seen < time
+        self._drop(old)
+        return bool(old.any())
 
     def _drop(self, gone: NDArray[np.bool_]) -> None:
         if gone.any():

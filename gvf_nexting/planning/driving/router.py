@@ -1,6 +1,7 @@
 """The slow half of navigation: keeping the world up to date, and planning through it."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.errors import NextingError, NoPath
-from gvf_nexting.planning.driving.follower import Goal, Route
 from gvf_nexting.planning.driving.geometry import Floats, Pose
 from gvf_nexting.planning.driving.layers import Layers
 from gvf_nexting.planning.driving.memory import Memory
 from gvf_nexting.planning.driving.motion import Motion
 from gvf_nexting.planning.driving.obstacles import Obstacles
 from gvf_nexting.planning.driving.place import Place
+from gvf_nexting.planning.driving.route import Goal, Route
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.terrain import OPEN_FLOOR, Terrain
@@ -104,7 +105,6 @@ class Router:
         if self._map is None:  # until now, what passed for the map frame may have been another
             self._obstacles = Obstacles()
         self._map, self._layers, self._outdated = occupancy, None, True
-        self._layers = Layers(occupancy, self._settings)
         self._memory.enter(Place.of_map(occupancy))
         self._recall()
 
@@ -128,32 +128,37 @@ class Router:
             self._outdated = bool(gaps.min() < self._settings.robot_radius + IN_THE_WAY)
 
     def _answer(self, request: Request, pose: Pose) -> Answer:
+        goal = request.goal
         try:
-            return Answer(request, self._route(request.goal, pose, self._obstacles.points))
-        except NextingError:
-            pass
-        try:
-            self._route(request.goal, pose, np.empty((0, 2)))
+            layers = self._layers_for(goal, pose)
+            with suppress(NoPath):
+                return Answer(request, self._route(layers, goal, pose, self._obstacles.points))
+            self._route(layers.tight, goal, pose, np.empty((0, 2)))
         except NextingError as error:
             return Answer(request, None, str(error), final=True)
-        # Only obstacles close the way. Those from before this goal may have left: go and see.
-        self._obstacles.forget_before(request.since)
-        try:
-            return Answer(request, self._route(request.goal, pose, self._obstacles.points))
-        except NextingError:
-            return Answer(request, None, "obstacles that the lidar has seen close every way")
+        with suppress(NoPath):
+            return Answer(request, self._route(layers.tight, goal, pose, self._obstacles.points))
+        # Obstacles seen before this goal was given may have left since: go and see.
+        if self._obstacles.forget_before(request.since):
+            return self._answer(request, pose)
+        return Answer(request, None, "obstacles that the lidar has seen close every way")
 
-    def _route(self, goal: Goal, pose: Pose, obstacles: Floats) -> Route:
-        start, end = (pose.x, pose.y), (goal.x, goal.y)
+    def _layers_for(self, goal: Goal, pose: Pose) -> Layers:
         if self._map is None:
-            everything = np.vstack([start, end, obstacles])
+            everything = np.vstack([pose[:2], (goal.x, goal.y), self._obstacles.points])
             if self._layers is None or not self._layers.surrounds(everything):
                 self._layers = Layers.around(everything, self._settings)
-        assert self._layers is not None
-        self._layers.lay_terrain(self.terrain)
-        self._layers.lay_obstacles(obstacles, pose)
-        plan = self._layers.planner.plan(start, end, tolerance=self._settings.goal_tolerance / 2)
-        return Route.through(goal, plan.points, plan.times / self.terrain.usual_speed)
+        elif self._layers is None:
+            self._layers = Layers(self._map, self._settings)
+        return self._layers
+
+    def _route(self, layers: Layers, goal: Goal, pose: Pose, obstacles: Floats) -> Route:
+        layers.lay_terrain(self.terrain)
+        layers.lay_obstacles(obstacles, pose)
+        tolerance = self._settings.goal_tolerance / 2
+        plan = layers.planner.plan(pose[:2], (goal.x, goal.y), tolerance=tolerance)
+        times = plan.times / self.terrain.usual_speed
+        return Route.through(goal, plan.points, times, self._settings.max_speed)
 
 
 def _complex(points: Floats) -> NDArray[np.complex128]:

@@ -16,7 +16,7 @@ from gvf_nexting.planning.driving.experience import (
 )
 from gvf_nexting.planning.driving.geometry import Floats, keys_of, squares_of
 
-NOISE = 0.15  # a share of full speed; smaller departures from the usual are ignored
+NOISE = 0.18  # a share of full speed; smaller departures from the usual are ignored
 MIN_SPEED = 0.05  # likewise a share: a way that looks impossible is only very slow
 SURE = 0.25  # the weight from which evidence counts in full
 NEAR, FAR = 2.5, 4.5  # tiles: evidence holds in full up to the first, and not beyond the second
@@ -53,11 +53,12 @@ def infer_terrain(experience: Experience) -> Terrain:
     heading, outcome = HEADINGS[actions[free]], transitions[free] @ GOALS
     usual = _usual_speed((outcome / heading).real)
     outcome = outcome / usual
+    noise = _noise(np.abs(outcome - heading))
     tiles, means, confidence = _pool(
         experience.tiles[rows[free]],
         weights[free],
         np.column_stack([heading, outcome, outcome / heading]),
-        unusual=np.abs(outcome - heading) > NOISE,
+        unusual=np.abs(outcome - heading) > noise,
     )
     # Least squares for outcome = traction·heading + drift, with a ridge on the drift.
     heading, outcome, ahead = means.T
@@ -65,7 +66,7 @@ def infer_terrain(experience: Experience) -> Terrain:
     traction = (ahead - shrink * outcome * heading.conj()).real / (1 - shrink * abs(heading) ** 2)
     traction = np.clip(traction, MIN_SPEED, 1.0)
     drift = shrink * (outcome - traction * heading)
-    confidence *= 1 - traction + np.abs(drift) > NOISE
+    confidence *= 1 - traction + np.abs(drift) > noise
     pace = pace_of(1 + confidence * (traction - 1), confidence * drift)
     stalls = np.outer((delays * weights)[~free], np.ones(ACTIONS))
     return _assemble(tiles, pace, experience.tiles[rows[~free]], stalls, usual)
@@ -83,14 +84,15 @@ def read_terrain(experience: Experience) -> Terrain:
     usual = _usual_speed(speed[free])
     alike = (HEADINGS[actions, None] / HEADINGS).real > 0.9  # the next heading on either side
     loss = 1 - speed[free] / usual
+    noise = _noise(np.abs(loss))
     tiles, means, confidence = _pool(
         experience.tiles[rows[free]],
         weights[free],
         np.hstack([alike[free] * loss[:, None], alike[free]]),
-        unusual=np.abs(loss) > NOISE,
+        unusual=np.abs(loss) > noise,
     )
     losses = confidence[:, None] * means[:, :ACTIONS] / np.maximum(means[:, ACTIONS:], 1e-12)
-    pace = 1 / np.clip(1 - losses * (np.abs(losses) > NOISE), MIN_SPEED, 2.0)
+    pace = 1 / np.clip(1 - losses * (np.abs(losses) > noise), MIN_SPEED, 2.0)
     stalls = alike[~free] * (-gain * weights)[~free, None]
     return _assemble(tiles, pace, experience.tiles[rows[~free]], stalls, usual)
 
@@ -98,6 +100,11 @@ def read_terrain(experience: Experience) -> Terrain:
 def _usual_speed(speeds: Floats) -> float:
     """A robot that is slow everywhere must not take every floor it has yet to try for faster."""
     return max(float(np.median(np.concatenate([speeds, np.ones(USUAL_PRIOR)]))), MIN_SPEED)
+
+
+def _noise(departures: Floats) -> float:
+    """The departure from the usual that this robot's localisation could produce by itself."""
+    return max(2.5 * float(np.median(np.concatenate([departures, np.zeros(USUAL_PRIOR)]))), NOISE)
 
 
 def _pool(

@@ -4,10 +4,11 @@ import cmath
 import math
 
 from gvf_nexting.planning.driving.experience import Move, Stall
-from gvf_nexting.planning.driving.follower import Follower, Goal, ramp
+from gvf_nexting.planning.driving.follower import Follower, ramp
 from gvf_nexting.planning.driving.guard import CRAWL, Guard
 from gvf_nexting.planning.driving.motion import Motion, Sample
 from gvf_nexting.planning.driving.moves import MoveRecorder
+from gvf_nexting.planning.driving.route import Goal
 from gvf_nexting.planning.driving.router import Answer, Request
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.stalls import Cause, Recovery, StallDetector

@@ -1,0 +1,56 @@
+"""A plan, made ready to be followed."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf_nexting.planning.driving.geometry import Floats
+
+SPACING = 0.05  # metres between a route's points
+MIN_LOOKAHEAD, CALM_LOOKAHEAD = 0.3, 0.45  # metres
+LOOKAHEAD_TIME = 1.2  # seconds: to steer for a point any nearer than this is to weave
+MAX_CUT = 0.04  # metres by which steering for a point ahead may cut a corner
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    x: float
+    y: float
+    yaw: float | None
+
+
+class Route(NamedTuple):
+    goal: Goal
+    points: Floats  # (n, 2), evenly spaced
+    times: Floats  # seconds from the start to each point
+    targets: NDArray[np.intp]  # for each point, the later one to steer for
+    speeds: Floats  # m/s at each point; lower before a bend
+
+    @classmethod
+    def through(cls, goal: Goal, corners: Floats, times: Floats, max_speed: float) -> "Route":
+        """From a plan's points, and its times at full speed."""
+        along = np.concatenate([[0.0], np.hypot(*np.diff(corners, axis=0).T).cumsum()])
+        even = np.linspace(0.0, along[-1], math.ceil(along[-1] / SPACING) + 1)
+        points = np.column_stack([np.interp(even, along, axis) for axis in corners.T])
+        lookahead = _lookahead(points, max(CALM_LOOKAHEAD, max_speed * LOOKAHEAD_TIME))
+        targets = np.minimum(np.arange(len(points)) + lookahead, len(points) - 1)
+        speeds = np.minimum(lookahead * SPACING / LOOKAHEAD_TIME, max_speed)
+        steps = np.diff(np.interp(even, along, times), prepend=0.0)
+        return cls(goal, points, np.cumsum(steps * max_speed / speeds), targets, speeds)
+
+
+def _lookahead(points: Floats, farthest: float) -> NDArray[np.intp]:
+    """How many points ahead of each one the route is still nearly straight."""
+    index, last = np.arange(len(points)), len(points) - 1
+    shortest = round(MIN_LOOKAHEAD / SPACING)
+    longest = math.ceil(farthest / SPACING)
+    lookahead, straight = np.full(len(points), shortest), np.ones(len(points), bool)
+    for count in range(shortest + 1, longest + 1):
+        ends = np.minimum(index + count, last)
+        cut = points + points[ends] - points[(index + ends) // 2] - points[(index + ends + 1) // 2]
+        straight &= np.hypot(*cut.T) / 2 <= MAX_CUT
+        lookahead[straight] = count
+    return lookahead
