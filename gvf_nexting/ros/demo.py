@@ -46,6 +46,8 @@ def run_demo(trips: int, show: Callable[[Record], None]) -> Record:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.default_int_handler)
         nodes = {name: cleanup.enter_context(_node(name, folder)) for name in PARAMETERS}
+        for process in nodes.values():
+            cleanup.callback(process.terminate)  # all at once, before waiting for any
 
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.try_shutdown)
@@ -81,25 +83,23 @@ def _node(name: str, folder: Path) -> Iterator["subprocess.Popen[bytes]"]:
     parameters = folder / f"{name}.yaml"
     values = {"use_sim_time": True, **PARAMETERS[name]}
     parameters.write_text(yaml.safe_dump({"/**": {"ros__parameters": values}}))
-    # Through this interpreter, because pip and colcon put the executables in different places.
-    start = f"from gvf_nexting.ros.executables import {name}_node as run; raise SystemExit(run())"
     arguments = ["--ros-args", "-r", f"__ns:={NAMESPACE}", "--params-file", str(parameters)]
     with (folder / f"{name}.out").open("w") as log:
         process = subprocess.Popen(
-            [sys.executable, "-c", start, *arguments],
+            [sys.executable, "-m", "gvf_nexting.ros.demo_process", name, *arguments],
             cwd=folder,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=log,
             stderr=subprocess.STDOUT,
         )
-    try:
-        yield process
-    finally:
-        process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-            process.wait(timeout=3)  # one that is still compiling would take longer
-        process.kill()
-        process.wait()
+    with process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+                process.wait(timeout=3)  # one that is still compiling would take longer
+            process.kill()
 
 
 def _check_running(nodes: dict[str, "subprocess.Popen[bytes]"], folder: Path) -> None:

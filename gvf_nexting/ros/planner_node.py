@@ -2,17 +2,14 @@
 
 import contextlib
 import dataclasses
-import math
-import os
-import sys
 import threading
 import time
 import traceback
 from collections.abc import Iterator
-from pathlib import Path
 
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
+from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import LaserScan
@@ -23,9 +20,10 @@ from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP
 from gvf_nexting.planning.maps import MapError
-from gvf_nexting.ros.checkpoints import Checkpoints
+from gvf_nexting.ros.checkpoints import Checkpoints, saved_files_folder
 from gvf_nexting.ros.frames import Frames
 from gvf_nexting.ros.navigation_messages import LATCHED, read_grid
+from gvf_nexting.ros.planner_health import Health
 from gvf_nexting.ros.planner_reports import Reports
 from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
 from gvf_nexting.ros.transforms import BadTransform, Transforms, frame_name
@@ -33,7 +31,6 @@ from gvf_nexting.ros.velocity import VelocityPublisher
 
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 GOAL_WAIT = 3.0  # seconds that a goal may wait for its frame to appear on TF
-WATCH_PERIOD = 0.25  # on the wall clock, which runs when /clock doesn't
 
 
 class PlannerNode(Node):
@@ -49,14 +46,12 @@ class PlannerNode(Node):
         self._has_map = bool(settings.map_file)
         self._map_problem = ""
         self._goal: tuple[PoseStamped, float] | None = None  # not yet placed; and its deadline
-        self._heard: dict[str, float] = {}
-        self._ticks = self._watches = 0
-        self._ticked = time.monotonic()
 
         transforms = Transforms(self, self._now, settings.transform_timeout)
         self._frames = Frames(transforms, settings.map_frame)
         self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
         self._reports = Reports(self, self._navigator)
+        self._health = Health(self, settings)
         self._checkpoints = Checkpoints(
             self, model_file, settings.save_period, lambda: self._navigator.save
         )
@@ -70,7 +65,9 @@ class PlannerNode(Node):
         self.create_subscription(PoseStamped, "goal_pose", guard(self._on_goal), 1)
         self.create_service(Trigger, "~/cancel", self._on_cancel)
         self.create_timer(1 / settings.control_rate, guard(self._control))
-        self.create_timer(WATCH_PERIOD, guard(self._watch), clock=steady_clock())
+        self.create_timer(0.2, guard(self._watch), clock=steady_clock())
+        self.create_timer(1.0, guard(self._diagnose), clock=steady_clock())
+        self.add_on_set_parameters_callback(_refuse_changes)
 
         self._closing = threading.Event()
         self._planning_error: Exception | None = None
@@ -98,11 +95,13 @@ class PlannerNode(Node):
         self._frames.map, self._has_map, self._map_problem = frame, True, ""
 
     def _on_odometry(self, message: Odometry) -> None:
-        now = self._heard["odom"] = self._now()
+        now = self._now()
+        self._health.hear("odom", now)
         self._navigator.set_odometry(now, *self._frames.locate(message))
 
     def _on_scan(self, message: LaserScan) -> None:
-        now = self._heard["scan"] = self._now()
+        now = self._now()
+        self._health.hear("scan", now)
         age = now - (message.header.stamp.sec + message.header.stamp.nanosec * 1e-9)
         believable = 0 <= age <= self._settings.scan_timeout / 2  # or else it is another clock
         if scan := self._frames.mount(message):
@@ -134,7 +133,7 @@ class PlannerNode(Node):
         self._goal = None
 
     def _control(self) -> None:
-        self._ticks, self._ticked = self._ticks + 1, time.monotonic()
+        self._health.tick()
         if error := self._planning_error:
             self._planning_error = None
             raise error  # here, where it stops the robot
@@ -145,27 +144,13 @@ class PlannerNode(Node):
 
     def _watch(self) -> None:
         self._velocity.follow_subscribers()
-        clock_stopped = time.monotonic() - self._ticked > self._settings.odometry_timeout
-        if clock_stopped:
+        if self._health.clock_stopped:
             self._halt()
-        self._watches += 1
-        if self._watches % round(1 / WATCH_PERIOD) == 0:
-            self._diagnose(clock_stopped)
 
-    def _diagnose(self, clock_stopped: bool) -> None:
-        problems = [*self._causes(), self._navigator.warning, self._checkpoints.problem or ""]
-        if clock_stopped:
-            problems.append("the clock is not running; is /clock published?")
-        values = {"control rate": f"{self._ticks} Hz", "frame": self._frames.map}
-        self._ticks = 0
-        timeouts = {"odom": self._settings.odometry_timeout, "scan": self._settings.scan_timeout}
-        for topic in timeouts if self._settings.use_lidar else ["odom"]:
-            age = self._now() - self._heard.get(topic, -math.inf)
-            values[f"{topic} age"] = f"{age:.2f} s"
-            if age > timeouts[topic]:
-                problems.append(f"nothing is arriving on {self.resolve_topic_name(topic)}")
-        self._reports.progress(self._causes(), repeat=True)
-        self._reports.health([problem for problem in problems if problem], values)
+    def _diagnose(self) -> None:
+        trip = self._reports.progress(self._causes(), repeat=True)
+        file_problems = [self._navigator.warning, self._checkpoints.problem or ""]
+        self._health.report(self._now(), trip, self._causes() + file_problems)
 
     def _causes(self) -> list[str]:
         return [*self._frames.problems.values(), self._map_problem, self._velocity.problem]
@@ -183,8 +168,7 @@ class PlannerNode(Node):
     def _default_model_file(self) -> str:
         """A robot and its simulation often differ in nothing but their domain."""
         name = self.get_fully_qualified_name().lstrip("/")
-        home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
-        return str(home / "gvf_nexting" / f"{name}-domain{self.context.get_domain_id()}.npz")
+        return str(saved_files_folder() / f"{name}-domain{self.context.get_domain_id()}.npz")
 
     @contextlib.contextmanager
     def _stop_on_error(self) -> Iterator[None]:
@@ -205,6 +189,12 @@ class PlannerNode(Node):
         return float(self.get_clock().now().nanoseconds * 1e-9)
 
 
+def _refuse_changes(_: object) -> SetParametersResult:
+    """Or `ros2 param set` would report a lower speed limit that the robot doesn't keep."""
+    return SetParametersResult(
+        successful=False, reason="the planner reads parameters only at start"
+    )
+
+
 def main() -> int:
-    sys.setswitchinterval(0.0005)  # the longest that planning can keep the GIL from control
     return run_node(PlannerNode)

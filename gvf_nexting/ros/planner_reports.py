@@ -3,7 +3,7 @@
 import math
 import time
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from nav_msgs.msg import OccupancyGrid, Path
 from rclpy.node import Node
 from std_msgs.msg import Float64, Header
@@ -28,14 +28,12 @@ class Reports:
         self._eta = node.create_publisher(Float64, "~/eta", 10)
         self._plan = node.create_publisher(Path, "plan", LATCHED)
         self._grid = node.create_publisher(OccupancyGrid, "~/travel_time", LATCHED)
-        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._message = ""
-        self._problems: set[str] = set()
         self._shown: object = None
         self._gridded: object = None
         self._grid_due = 0.0
 
-    def progress(self, causes: list[str], repeat: bool = False) -> None:
+    def progress(self, causes: list[str], repeat: bool = False) -> DiagnosticStatus:
         """Publish the status if it has changed. `causes` explain a wait or a failure further."""
         status = self._describe(causes)
         changed = status.message != self._message
@@ -47,21 +45,7 @@ class Reports:
         eta = 0.0 if self._navigator.status.state is State.ARRIVED else self._navigator.eta
         if not math.isnan(eta) and (changed or self._navigator.active):
             self._eta.publish(Float64(data=float(eta)))
-
-    def health(self, problems: list[str], values: dict[str, str]) -> None:
-        """Publish diagnostics, and log each problem as it begins."""
-        for problem in set(problems) - self._problems:
-            self._node.get_logger().warning(problem)
-        self._problems = set(problems)
-        health = DiagnosticStatus(
-            name=f"{self._name}: inputs and outputs",
-            hardware_id=self._name,
-            level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
-            message="; ".join(dict.fromkeys(problems)) or "ok",
-            values=[KeyValue(key=key, value=value) for key, value in values.items()],
-        )
-        statuses = [self._describe([]), health]
-        self._diagnostics.publish(DiagnosticArray(header=self._header(""), status=statuses))
+        return status
 
     def route(self, frame: str) -> None:
         """Publish a new route, and its travel times if anyone looks. For the planning thread."""
@@ -83,7 +67,7 @@ class Reports:
         state, reason = self._navigator.status
         reason = "; ".join(filter(None, [reason, *(causes if state in LEVELS else [])]))
         return DiagnosticStatus(
-            name=self._name,
+            name=f"{self._name[1:]}: trip",
             hardware_id=self._name,
             level=LEVELS.get(state, DiagnosticStatus.OK),
             message=f"{state.value}: {reason}" if reason else state.value,

@@ -4,10 +4,9 @@ import math
 from typing import Any
 
 from nav_msgs.msg import OccupancyGrid, Odometry
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.time import Time
-from rosgraph_msgs.msg import Clock as ClockMessage
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, LaserScan
 from std_msgs.msg import Header
 
@@ -18,7 +17,7 @@ from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE
 from gvf_nexting.ros import sim_messages
 from gvf_nexting.ros.navigation_messages import LATCHED
-from gvf_nexting.ros.runtime import declare_settings, run_node
+from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
 from gvf_nexting.ros.sim_messages import BASE, transform_message
 from gvf_nexting.ros.transforms import TFMessage
 from gvf_nexting.ros.velocity import TYPES
@@ -44,7 +43,7 @@ class SimNode(Node):
         self._robot = _place_robot(settings)
         self._command, self._commanded, self._steps = STOP, 0.0, 0
 
-        self._clock_out = self.create_publisher(ClockMessage, "/clock", 10) if own_clock else None
+        self._clock_out = self.create_publisher(Clock, "/clock", 10) if own_clock else None
         self._tf = self.create_publisher(TFMessage, "/tf", 100) if TFMessage else None
         self._odom = self.create_publisher(Odometry, "odom", 10)
         self._scan = self.create_publisher(LaserScan, "scan", 10)
@@ -53,8 +52,7 @@ class SimNode(Node):
             sim_messages.map_message(Header(frame_id="map"), self._robot.world)
         )
         self.create_subscription(TYPES[settings.cmd_vel_type], "cmd_vel", self._obey, 1)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.create_timer(STEP / settings.real_time_factor, self._step, clock=steady)
+        self.create_timer(STEP / settings.real_time_factor, self._step, clock=steady_clock())
         self.get_logger().info(f"simulating {settings.map_file or 'the demo world'}")
 
     def _obey(self, message: Any) -> None:
@@ -72,7 +70,7 @@ class SimNode(Node):
         stamp = (Time(seconds=robot.time) if self._clock_out else self.get_clock().now()).to_msg()
         on_map, on_odom, on_base = (Header(stamp=stamp, frame_id=f) for f in ("map", "odom", BASE))
         if self._clock_out:
-            self._clock_out.publish(ClockMessage(clock=stamp))
+            self._clock_out.publish(Clock(clock=stamp))
         if self._tf:
             correction = transform_message(on_map, "odom", robot.correction)
             odometry = transform_message(on_odom, BASE, robot.odometry)

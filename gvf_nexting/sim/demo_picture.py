@@ -5,12 +5,14 @@ from typing import BinaryIO
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from gvf_nexting.sim.demo_record import Trip
-from gvf_nexting.sim.demo_world import BIN, CARPET, CARPET_AREA, HEIGHT, WIDTH, demo_world
+from gvf_nexting.sim.demo_world import BIN_AREA, CARPET_AREA, HEIGHT, WIDTH, demo_world
+
+SPEEDS = LinearSegmentedColormap.from_list("speeds", ["#c1121f", "#7b4fa3", "#0077b6"])
 
 
 def draw_trips(trips: dict[str, Trip], file: BinaryIO) -> None:
@@ -28,13 +30,15 @@ def draw_trips(trips: dict[str, Trip], file: BinaryIO) -> None:
 
 def _draw_world(axes: Axes) -> None:
     world = demo_world()
-    cells = 2 * world.occupied + world.cells(BIN.area)
+    cells = 2 * world.occupied + world.cells(BIN_AREA)
     colours = ListedColormap(["white", "#a8adb3", "#3b4046"])
     axes.imshow(cells, colours, origin="lower", extent=(0, WIDTH, 0, HEIGHT), interpolation="none")
     box = CARPET_AREA
     axes.add_patch(Rectangle((box.x0, box.y0), box.x1 - box.x0, box.y1 - box.y0, color="#f6d9b0"))
-    label = f"carpet, not on the map:\n{CARPET.factor:.0%} speed"
-    axes.text((box.x0 + box.x1) / 2, box.y0 + 0.03, label, ha="center", va="bottom", size=8)
+    axes.text(
+        (box.x0 + box.x1) / 2, box.y0 + 0.05, "unmapped carpet", ha="center", va="bottom", size=9
+    )
+    axes.text(BIN_AREA.x + 0.25, BIN_AREA.y, "unmapped\nbin", va="center", size=9)
     axes.set_axis_off()
 
 
@@ -42,4 +46,4 @@ def _draw_track(axes: Axes, trip: Trip, top_speed: float) -> PathCollection:
     _, x, y, speed = np.transpose(trip.track)
     for name, end in (("start", 0), ("goal", -1)):
         axes.text(x[end], y[end] - 0.15, name, ha="center", va="top")
-    return axes.scatter(x, y, 14, speed, cmap="viridis", vmin=0, vmax=top_speed, linewidths=0)
+    return axes.scatter(x, y, 14, speed, cmap=SPEEDS, vmin=0, vmax=top_speed, linewidths=0)

@@ -17,7 +17,7 @@ SIGNALS = {
     "scan.nearest.front": "range front, m",
     "scan.nearest.left": "range left, m",
     "scan.nearest.right": "range right, m",
-    "scan.nearest.back": "range back, m",
+    "scan.nearest.rear": "range rear, m",
 }
 
 

@@ -19,7 +19,7 @@ WALLS = (
 )
 CARPET_AREA = Box(2.1, 0.55, 3.9, 1.45)
 CARPET = SlowPatch(CARPET_AREA, factor=0.2)
-BIN = Obstacle(Disc(5.3, 3.2, 0.2))
+BIN_AREA = Disc(4.9, 2.1, 0.18)
 
 DEMO_START = Pose(0.9, 1.0, 0.0)
 DEMO_GOALS = (Pose(5.1, 1.0, np.pi), DEMO_START)
@@ -29,5 +29,5 @@ def demo_world() -> World:
     floor = World(np.zeros((round(HEIGHT / RESOLUTION), round(WIDTH / RESOLUTION))), RESOLUTION)
     world = World(np.any([floor.cells(wall) for wall in WALLS], axis=0), RESOLUTION)
     world.add(CARPET)
-    world.add(BIN)
+    world.add(Obstacle(BIN_AREA))
     return world

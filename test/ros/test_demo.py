@@ -12,9 +12,23 @@ from PIL import Image
 from gvf_nexting.sim.demo_record import SIGNALS, Scores
 
 
-def children(process):
-    listed = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
-    return [Path("/proc", pid) for pid in listed.split()]
+def started(ros):
+    """A demo that is under way, and its nodes' process ids."""
+    scratch = ros.folder / "tmp"
+    scratch.mkdir()
+    demo = ros.start("gvf-nexting", "demo", environment={"TMPDIR": str(scratch)})
+    ros.wait_for(lambda: any("simulating" in log.read_text() for log in scratch.glob("*/sim.out")))
+    nodes = Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()
+    assert len(nodes) == 3
+    assert all(map(is_running, nodes))
+    return demo, nodes
+
+
+def is_running(pid):
+    try:
+        return "zombie" not in Path("/proc", pid, "status").read_text()
+    except OSError:
+        return False
 
 
 def test_it_ends_by_itself_and_leaves_the_users_things_alone(ros):
@@ -40,18 +54,18 @@ def test_it_ends_by_itself_and_leaves_the_users_things_alone(ros):
     assert heard == {"probe"}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_nothing_behind(ros, number):
-    scratch = ros.folder / "tmp"
-    scratch.mkdir()
-    demo = ros.start("gvf-nexting", "demo", environment={"TMPDIR": str(scratch)})
-    ros.wait_for(lambda: any("simulating" in log.read_text() for log in scratch.glob("*/sim.out")))
-    nodes = children(demo)
-    assert len(nodes) == 3
-    assert demo.stop(number) == 130
-    assert not any(node.exists() for node in nodes)
-    assert not list(scratch.iterdir())
+def test_ctrl_c_leaves_nothing_behind(ros):
+    demo, nodes = started(ros)
+    assert demo.stop(signal.SIGINT) == 130
+    assert not any(map(is_running, nodes))
+    assert not list((ros.folder / "tmp").iterdir())
     assert "Traceback" not in demo.output
+
+
+def test_its_nodes_end_even_if_it_is_killed(ros):
+    demo, nodes = started(ros)
+    demo.kill()
+    ros.wait_for(lambda: not any(map(is_running, nodes)))
 
 
 def test_only_forecasts_that_came_before_their_reading_are_scored():

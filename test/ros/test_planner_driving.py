@@ -1,14 +1,18 @@
 """The real planner node, sent to goals."""
 
 import math
+import pathlib
 
 import numpy as np
 import pytest
+import yaml
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from driving import START, Rig, room
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from PIL import Image
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from std_msgs.msg import Float64
 from std_srvs.srv import Trigger
 
@@ -17,6 +21,7 @@ from gvf_nexting.ros.navigation_messages import LATCHED
 from gvf_nexting.sim.robot import Body, Lidar
 from gvf_nexting.sim.world import Box, Disc, Obstacle, SlowPatch, World
 
+RVIZ = pathlib.Path(__file__).parents[2] / "config" / "planner.rviz"
 WALL = (2.0, 0.0, 2.2, 2.0)
 QUICK = {"max_speed": 0.5, "max_acceleration": 1.0, "max_turn_rate": 2.0}
 
@@ -50,7 +55,13 @@ def test_it_drives_to_a_pose_within_its_limits_and_reports(ros):
     assert cells[20, 42] == -1  # in the wall
     assert 0 < cells[20, 60] < cells[50, 42] < cells[20, 20] <= 98
     ros.wait_for(lambda: any(d.status[1].message == "ok" for d in diagnostics), meanwhile=rig.step)
-    assert diagnostics[-1].status[0].name == "/one/planner"
+    assert diagnostics[-1].status[0].name == "one/planner: trip"
+
+    view = yaml.safe_load(RVIZ.read_text())["Visualization Manager"]
+    shown = {item["Topic"]["Value"] for item in view["Displays"] + view["Tools"] if "Topic" in item}
+    topics = {name.removeprefix("/one/") for name, _ in ros.node.get_topic_names_and_types()}
+    assert shown - topics == {"initialpose"}  # the localiser's
+    assert {"goal_pose", "plan", "planner/travel_time"} <= shown
 
     rig.run(2)
     sent = len(rig.commands)
@@ -87,7 +98,7 @@ def test_awkward_starts_and_goals_on_a_map_file(ros, tmp_path):
     assert not rig.robot.contacts
 
 
-def test_a_new_goal_replaces_the_old_and_a_service_cancels(ros):
+def test_goals_can_be_replaced_and_cancelled_but_parameters_are_fixed(ros):
     rig = Rig(ros)
     rig.publish_map()
     rig.start(**QUICK).set_off(5.0, 1.0)
@@ -100,6 +111,11 @@ def test_a_new_goal_replaces_the_old_and_a_service_cancels(ros):
     rig.run(2)
     assert rig.command == (0, 0)
     assert rig.robot.pose.x < 2.5
+
+    slower = SetParameters.Request(
+        parameters=[Parameter("max_speed", value=0.1).to_parameter_msg()]
+    )
+    assert not ros.call(SetParameters, "/planner/set_parameters", slower).results[0].successful
 
 
 def test_it_follows_the_type_that_its_subscriber_takes(ros):
