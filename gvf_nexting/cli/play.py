@@ -49,3 +49,4 @@ def run(args: argparse.Namespace) -> None:
                 player.play(show)
                 while args.loop:
                     player.play(show)
+            player.flush()

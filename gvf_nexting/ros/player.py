@@ -23,6 +23,7 @@ from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.signals.messages import Message, fields_of, type_of
 
 _DISCOVERY = 1.0  # seconds for subscribers to find the publishers
+_FLUSH = 1.0
 _CLOCK_PERIOD = 0.005
 _QUEUE = 1000  # messages
 _QUEUE_BYTES = 64 << 20
@@ -67,8 +68,13 @@ class Player:
             self._tell_time(cue.stamp)
             self._outlets[cue.source].publish(cue.data)
             show_progress(cue.progress)
+
+    def flush(self) -> None:
+        """Give reliable subscribers a moment to fetch what they have missed."""
+        deadline = time.monotonic() + _FLUSH
         for outlet in self._outlets.values():
-            outlet.publisher.wait_for_all_acked(Duration(seconds=2))
+            left = max(deadline - time.monotonic(), 0)
+            outlet.publisher.wait_for_all_acked(Duration(seconds=left))
 
     def _tell_time(self, stamp: int) -> None:
         if self._clock:

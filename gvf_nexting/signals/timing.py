@@ -62,4 +62,5 @@ def _intervals(times: ArrayLike) -> NDArray[np.float64]:
 
 def _is_steady(intervals: NDArray[np.float64]) -> bool:
     periods = intervals / np.median(intervals)
-    return bool(np.mean(periods < 0.5) < 0.05 and np.mean(periods > 1.5) < 0.2)
+    early, late = periods < 0.5, periods > 1.5
+    return bool(early.mean() < 0.05 and late.mean() < 0.2 and periods[late].sum() < len(periods))

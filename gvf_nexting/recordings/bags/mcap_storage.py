@@ -20,6 +20,7 @@ from gvf_nexting.recordings.bags.storage import (
     Storage,
     decompress,
     is_latched,
+    written_size,
 )
 
 _MAGIC_SIZE = 8
@@ -85,14 +86,14 @@ class McapStorage(Storage):
 
     def _spans(self) -> Iterator[tuple[int, int]]:
         """Each chunk, and each run of records between chunks."""
-        size = self.path.stat().st_size
+        size = written_size(self.path)
         start = position = _MAGIC_SIZE
         opcode = 0
         with self.path.open("rb") as file:
             while position + _RECORD.size <= size and opcode != Opcode.FOOTER:
                 file.seek(position)
                 opcode, length = _RECORD.unpack(file.read(_RECORD.size))
-                if not opcode:  # zeros, where the disk had not been written yet
+                if not opcode:  # no record starts so, and there is no finding the next
                     break
                 end = min(position + _RECORD.size + length, size)
                 if opcode == Opcode.CHUNK or end - start > _LOOSE_BLOCK:
@@ -115,7 +116,8 @@ class McapStorage(Storage):
             _, stated_length, _, checksum, name_length = _CHUNK.unpack(head)
             method = file.read(min(name_length, 32)).decode(errors="replace")
             packed_size = int.from_bytes(file.read(8), "little")
-            contents = decompress(method, file.read(min(packed_size, length)))
+            left = max(offset + length - file.tell(), 0)
+            contents = decompress(method, file.read(min(packed_size, left)))
         is_complete = _RECORD.size + stated_length == length
         if is_complete and checksum and zlib.crc32(contents) != checksum:
             raise Damaged("wrong checksum")

@@ -9,7 +9,15 @@ from typing import BinaryIO
 import numpy as np
 from rosbags.rosbag1.reader import Header, ReaderError, RecordType
 
-from gvf_nexting.recordings.bags.storage import Block, Channel, Damaged, Record, Storage, decompress
+from gvf_nexting.recordings.bags.storage import (
+    Block,
+    Channel,
+    Damaged,
+    Record,
+    Storage,
+    decompress,
+    written_size,
+)
 
 _MAGIC = b"#ROSBAG V2.0\n"
 _LENGTH = struct.Struct("<I")
@@ -32,7 +40,7 @@ class Ros1Storage(Storage):
             if header.get("encryptor"):
                 raise Damaged("it is encrypted; use `rosbag decrypt` first")
             file.seek(_length(file), io.SEEK_CUR)
-            size = self.path.stat().st_size
+            size = written_size(self.path)
             is_indexed = 0 < header.get_uint64("index_pos") <= size
             chunks = self._walk(file, size, is_indexed)
         if not is_indexed or len(self.channels) < header.get_uint32("conn_count"):

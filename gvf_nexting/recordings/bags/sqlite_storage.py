@@ -8,6 +8,8 @@ from gvf_nexting.recordings.bags.storage import Block, Channel, Damaged, Record,
 from gvf_nexting.recordings.events import BATCH
 
 _MAX_BLOCK_BYTES = 8 << 20
+# SQLite has no checksums, so damage may show only as values of the wrong type.
+_SOUND_ROWS = "id >= ? AND id < ? AND typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
 
 
 class SqliteStorage(Storage):
@@ -16,7 +18,7 @@ class SqliteStorage(Storage):
         with self._connect() as database:
             return database.execute(
                 f"SELECT CASE topic_id {labels} END AS topic, timestamp, data FROM messages "
-                "WHERE id >= ? AND id < ? AND topic IS NOT NULL ORDER BY id",
+                f"WHERE {_SOUND_ROWS} AND topic IS NOT NULL ORDER BY id",
                 (block.offset, block.offset + block.length),
             ).fetchall()
 
@@ -65,14 +67,14 @@ class SqliteStorage(Storage):
             groups = database.execute(
                 "SELECT topic_id, count(*), sum(size), min(timestamp), max(timestamp) FROM "
                 "(SELECT topic_id, timestamp, length(data) AS size FROM messages "
-                "WHERE id >= ? AND id < ? LIMIT -1) GROUP BY topic_id",  # LIMIT: sort no blobs
+                f"WHERE {_SOUND_ROWS} LIMIT -1) GROUP BY topic_id",  # LIMIT: sort no blobs
                 (offset, offset + length),
             ).fetchall()
         except sqlite3.DatabaseError:
             if length == 1:
                 raise
             groups = None
-        if groups is None or (length > 1 and sum(g[2] or 0 for g in groups) > _MAX_BLOCK_BYTES):
+        if groups is None or (length > 1 and sum(g[2] for g in groups) > _MAX_BLOCK_BYTES):
             self._survey_rows(database, offset, length // 2)
             self._survey_rows(database, offset + length // 2, length // 2)
         else:

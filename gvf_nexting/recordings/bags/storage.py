@@ -64,6 +64,18 @@ class Storage(ABC):
             self.blocks.append(Block(offset, length, min(stamps), max(stamps), frozenset(counts)))
 
 
+def written_size(path: Path) -> int:
+    """A file's size, less the zeros that a power cut leaves where data was still to be written."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        while size:
+            start = file.seek(max(size - (1 << 16), 0))
+            size = start + len(file.read(size - start).rstrip(b"\0"))
+            if size > start:
+                break
+    return size
+
+
 def is_latched(qos_profiles: str) -> bool:
     return "durability: 1" in qos_profiles or "durability: transient_local" in qos_profiles
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -11,7 +12,8 @@ from gvf_nexting.errors import NextingError
 
 _MISSING = ("", "-", "--", "?", "na", "n/a", "#n/a", "#nv", "null", "none", "-nan(ind)", "nan(ind)")
 _WORDS = {**dict.fromkeys(_MISSING, math.nan), "true": 1.0, "false": 0.0}
-_TIDY = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "’": "'"})
+_TIDY = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_ACCOUNTING = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")  # (1.5) and 1.5- are negative
 # For each decimal mark, a number written with it, and with or without marks between thousands.
 _FORMS = {
     mark: re.compile(
@@ -78,7 +80,9 @@ def parse_column(
 
 
 def _tidy(cell: str) -> str:
-    return cell.translate(_TIDY).strip().lstrip("'")
+    text = unicodedata.normalize("NFKC", cell).translate(_TIDY).strip().lstrip("'")
+    negative = _ACCOUNTING.fullmatch(text)
+    return f"-{negative[1] or negative[2]}" if negative else text
 
 
 def _marks(text: str) -> list[str]:

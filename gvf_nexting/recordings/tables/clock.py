@@ -26,8 +26,11 @@ _UNIT_WORDS = {
     "ms": r"ms|msecs?|millis|milliseconds?",
     "us": r"[uµμ]s|[uµμ]secs?|micros|microseconds?",
     "ns": r"ns|nsecs?|nanos|nanosecs?|nanoseconds?",
+    "min": r"mins?|minutes?",
+    "h": r"h|hrs?|hours?",
+    "d": r"days",
 }
-_OTHER_UNITS = {"min", "mins", "minute", "minutes", "h", "hr", "hour", "hours", "days", "ticks"}
+_CLOCK_UNITS = ("s", "ms", "us", "ns")
 _CALENDAR = (9.4e17, 4.1e18)  # nanoseconds from 1970 to 2000, and to 2100
 
 
@@ -66,7 +69,7 @@ def find_clock(layout: Layout, options: ReadOptions) -> Clock:
 
 def is_time_name(name: str) -> bool:
     words = _words(name)
-    is_unit = len(words) == 1 and len(words[0]) > 1 and _stated_unit(name) is not None
+    is_unit = len(words) == 1 and len(words[0]) > 1 and _stated_unit(name) in _CLOCK_UNITS
     return is_unit or not _TIME_WORDS.isdisjoint(words)
 
 
@@ -150,7 +153,8 @@ def _step(numbers: NDArray[np.float64]) -> float:
 
 def _calendar_unit(numbers: NDArray[np.float64]) -> str | None:
     """The unit in which these are dates of this century, at most a minute apart."""
-    for unit, scale in NANOSECONDS.items():
+    for unit in _CLOCK_UNITS:
+        scale = NANOSECONDS[unit]
         if len(numbers) and _CALENDAR[0] < np.median(numbers) * scale < _CALENDAR[1]:
             return None if _step(numbers) * scale > 60e9 else unit
     return None
@@ -166,7 +170,7 @@ def _unit(layout: Layout, column: int, numbers: NDArray[np.float64]) -> tuple[st
         )
     if stated := _stated_unit(label):
         return stated, ""
-    if _OTHER_UNITS.isdisjoint(_words(label)):
+    if "ticks" not in _words(label):
         if unit := _calendar_unit(numbers):
             return unit, "counted from 1970"
         if name in ("__time", "%time"):  # PlotJuggler's and rostopic's own names
@@ -179,7 +183,8 @@ def _unit(layout: Layout, column: int, numbers: NDArray[np.float64]) -> tuple[st
             return "s", f"since it rises by {step:.3g} a row"
     raise NextingError(
         f'cannot tell the unit of the time column "{name}", which rises by {step:.6g} a row; give '
-        "it with --time-unit s, ms, us or ns, or name another column with --time-column"
+        "it with --time-unit (s, ms, us, ns, or d for a spreadsheet's days), or name another "
+        "column with --time-column"
     )
 
 

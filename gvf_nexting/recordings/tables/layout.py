@@ -19,6 +19,7 @@ from gvf_nexting.recordings.tables.dates import has_clock, is_date
 Row = list[str]
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 _HEAD_LINES = 300
 _MAX_LINE = 1 << 20
 _COMMENT = re.compile(r"^\s*(#|//)+\s*")
@@ -40,10 +41,9 @@ def open_text(path: Path) -> TextIO:
     with path.open("rb") as file:
         start = file.read(1 << 16)
     start = start[: start.rfind(b"\n") + 2 & ~1] or start  # whole characters, in UTF-16 too
-    match = charset_normalizer.from_bytes(
-        start, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.9
-    ).best()
-    if match is None or "\0" in str(match):
+    matches = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=0.9)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or "\0" in str(match)[:64].partition("\n")[0]:
         raise NextingError(
             f"{path} is neither a bag nor a text table; export a spreadsheet or a binary log as CSV"
         )
@@ -53,6 +53,7 @@ def open_text(path: Path) -> TextIO:
 
 def split_lines(lines: Iterable[str], separator: str) -> Any:
     """A csv.reader."""
+    lines = (line.replace("\0", "") for line in lines)  # a power cut leaves these
     if separator == " ":
         lines = (line.strip().replace("\t", " ") for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -90,6 +91,11 @@ def read_layout(path: Path) -> Layout:
     if separator == " " and len(names) > width and header is not None:
         raise NextingError(
             f"{path} has {len(names)} names for {width} columns; quote the names that hold spaces"
+        )
+    if all(any(map(str.strip, row[len(names) :])) for row in sample):
+        raise NextingError(
+            f"{path} has {len(names)} names for rows of {width} cells; if its numbers have decimal "
+            "commas, save it with another separator"
         )
     head = [_fitted(row, len(names)) for row in data]
     return Layout(

@@ -75,5 +75,5 @@ class Parser:
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         for line in itertools.islice(file, self._layout.first_line, None):
-            self._latest_line = line.strip("\0\x1a")  # what a power cut, or DOS, leaves at the end
-            yield self._latest_line
+            self._latest_line = line
+            yield line

@@ -1,0 +1,152 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from bag_writing import replay
+
+from gvf_nexting import NextingError
+
+VALUES = np.round([[np.sin(i), 1200 + 7.25 * i] for i in range(40)], 4)
+
+
+def table(header="time,a,b", time=lambda i: f"{i / 50:.2f}", row="{t},{a},{b}"):
+    lines = [row.format(t=time(i), a=a, b=b, i=i) for i, (a, b) in enumerate(VALUES.tolist())]
+    return "\n".join([header] * bool(header) + lines) + "\n"
+
+
+def dated(pattern, start=datetime(2024, 3, 5, 23, 59, 59, 700_000)):
+    return lambda i: (start + timedelta(seconds=i / 50)).strftime(pattern)
+
+
+def european(text):
+    return text.replace(",", ";").replace(".", ",")
+
+
+def read(tmp_path, text, *arguments, **options):
+    path = tmp_path / "log.csv"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return replay(path, *arguments, options=options)
+
+
+LINES = table().splitlines()
+SAME = {
+    "plain": table(),
+    "tabs": table().replace(",", "\t"),
+    "aligned": table().replace(",", "   "),
+    "padded": table().replace(",", " , "),
+    "decimal commas": european(table()),
+    "quoted decimal commas": european(table(row='"{t}","{a}","{b}"')).replace(";", ","),
+    "thousands": european(table()).replace(";1", ";1."),
+    "windows": table().replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": table().replace(",", "\t").encode("utf-16"),
+    "latin": table("time,a °C,b").encode("cp1252"),
+    "title": "Run 7,,\nRate,50,\n\n" + table(),
+    "comments": "# made by a logger\n# " + table().replace(",", " "),
+    "units row": table("time,a,b\nms,m,V", lambda i: 20 * i),
+    "no header": table(""),
+    "index": table(",time,a,b", row="{i},{t},{a},{b}"),
+    "trailing separator": table(row="{t},{a},{b},"),
+    "text": table("time,mode,a,b", row='{t},"go, {i}",{a},{b}'),
+    "time last": table("a,b,t", row="{a},{b},{t}"),
+    "newest first": "\n".join([LINES[0], *LINES[:0:-1]]),
+    "repeated header and footer": "\n".join([*LINES[:9], LINES[0], *LINES[9:], "Total,1,2"]),
+    "cut short": table() + "0.80,0.1\0\0\0",
+    "named unit": table("TimeUS,a,b", lambda i: 20_000 * i),
+    "epoch s": table(time=lambda i: f"{1.7e9 + i / 50:.3f}"),
+    "epoch ms": table("LocalTime,a,b", lambda i: 1_700_000_000_000 + 20 * i),
+    "px4": table("timestamp,q[0],q[1]", lambda i: 1_200_000_000 + 20_000 * i),
+    "euroc": table("#timestamp [ns],a,b", lambda i: 1_403_636_579_758_555_392 + 20_000_000 * i),
+    "rostopic": table(
+        "%time,field.header.seq,field.header.stamp,a,b",
+        lambda i: 20_000_000 * i,
+        "{t},{i},{t},{a},{b}",
+    ),
+    "ros2 topic echo": table("", lambda i: f"{99 + (i + 30) // 50},{(i + 30) % 50 * 20_000_000}"),
+    "iso": table(time=dated("%Y-%m-%dT%H:%M:%S.%f+02:00")),
+    "date and time": table("Date,Time,a,b", dated("%d.%m.%Y,%H:%M:%S.%f")),
+    "am and pm": table(time=dated("%m/%d/%Y %I:%M:%S.%f %p", datetime(2024, 3, 5, 12, 59, 59))),
+    "stopwatch": table(time=dated("%M:%S.%f", datetime(2024, 1, 1, 0, 0, 59, 700_000))),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name):
+    stream = read(tmp_path, SAME[name])
+    np.testing.assert_array_equal(stream.rows, VALUES)
+    assert stream.rate == 50 and set(np.diff(stream.stamps)) == {20_000_000}
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "options"),
+    [
+        (table(time=lambda i: 20 * i), "--time-unit", {"time_unit": "ms"}),
+        (table("a,b", row="{a},{b}"), "--row-rate", {"row_rate": 50}),
+        (table("", row="{a},{b}"), "--row-rate", {"fallback_rate": 50}),
+        (table("Zeit,a,b"), "--time-column", {"time_column": "Zeit"}),
+        (
+            table("a,b,sim_time,wall_time", row="{a},{b},{t},{t}"),
+            "--time-column",
+            {"time_column": "3"},
+        ),
+        (
+            table(time=dated("%d/%m/%Y %H:%M:%S.%f")),
+            "--time-format",
+            {"time_format": "%d/%m/%Y %H:%M:%S.%f"},
+        ),
+    ],
+)
+def test_doubt_about_time_names_the_flag_that_settles_it(tmp_path, text, flag, options):
+    with pytest.raises(NextingError, match=flag):
+        read(tmp_path, text)
+    stream = read(tmp_path, text, **options)
+    np.testing.assert_array_equal(stream.rows, VALUES)
+    assert stream.rate == 50
+
+
+def test_an_inferred_unit_is_reported(tmp_path):
+    assert "--time-unit" in read(tmp_path, table()).text
+    assert read(tmp_path, table("time [s],a,b")).notes == []
+
+
+def test_an_ambiguous_comma_is_not_guessed(tmp_path):
+    text = "t_ms;a\n0;1,234\n10;2,500\n"
+    with pytest.raises(NextingError, match="--decimal"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, decimal=",").rows.tolist() == [[1.234], [2.5]]
+    assert read(tmp_path, text, decimal=".").rows.tolist() == [[1234], [2500]]
+
+
+def test_odd_cells(tmp_path):
+    cells = ["1", "", "N/A", "ERR", "inf", "−2", "(3)", "TRUE", "1e3"]
+    stream = read(tmp_path, "t_s,a,b\n" + "".join(f"{i},{c},0\n" for i, c in enumerate(cells)))
+    np.testing.assert_array_equal(stream.rows[:, 0], [1, *[np.nan] * 4, -2, -3, 1, 1000])
+    assert '"ERR" on line 5' in stream.text
+
+
+def test_interleaved_topics_keep_their_own_rates_and_late_columns_count(tmp_path):
+    lines = ["__time,/imu/gyro/x,/imu/gyro/y,/odom/yaw"]
+    for i in range(5000):
+        lines.append(f"{i / 100:.2f},{i},1,")
+        if i > 4500 and i % 5 == 0:
+            lines.append(f"{i / 100 + 0.003:.3f},,,{(i / 50) % 6.28 - 3.14:.2f}")
+    stream = read(tmp_path, "\n".join(lines))
+    assert stream.rate == 100 and stream.rows[:, 0].tolist() == list(range(5000))
+    assert stream.angles == ("/odom/yaw",) and np.isfinite(stream.rows[:, 2]).sum() == 99
+    assert read(tmp_path, "\n".join(lines), ["/imu.gyro"]).signals == stream.signals[:2]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", "is empty"),
+        ("time,a\n", "no numbers"),
+        ("time,a\n0.0,x\n0.1,y\n", "no numbers"),
+        ("t_s,a\n0,1\n", "no rate"),
+        (b"PK\3\4\24\0\0\0" + bytes(range(256)), "neither a bag nor a text table"),
+        (table().replace(".", ","), "6 cells"),
+        ("\n".join([*LINES[:5], LINES[5] + ",9", *LINES[6:]]), "line 6 .* 4 cells"),
+    ],
+)
+def test_what_is_no_table_of_numbers_says_why(tmp_path, text, expected):
+    with pytest.raises(NextingError, match=expected):
+        read(tmp_path, text)
