@@ -37,6 +37,7 @@ class Checkpoints:
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._saving: Future[tuple[bool, str]] | None = None
         self._damaged = False
+        self._held = contextlib.ExitStack()
         if self.path:
             self._claim(self.path)
             node.create_timer(period, self._save_unless_busy, clock=steady_clock())
@@ -65,6 +66,7 @@ class Checkpoints:
         if self.path:
             self._save()
         self._worker.shutdown()
+        self._held.close()
         if self.path and self.problem:
             raise NextingError(self.problem)
 
@@ -72,8 +74,8 @@ class Checkpoints:
         """Keep a second node off this file, and clear away what a killed one left."""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock = path.with_name(f".{path.name}.lock").open("w")
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock = self._held.enter_context(path.with_name(f".{path.name}.lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             for draft in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
                 draft.unlink()
         except BlockingIOError:

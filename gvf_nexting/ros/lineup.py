@@ -16,7 +16,8 @@ class Lineup:
     """A saved model's columns come first, then the rest in the order that replay gives them."""
 
     def __init__(self, settings: NextingSettings, saved: Model | None) -> None:
-        self.discovers = not settings.signals
+        # A frozen model could learn nothing of a new sensor.
+        self.discovers = not settings.signals and (settings.learning or not saved)
         self.types = dict(saved.topics) if saved else {}
         self.unmatched: dict[Selector, str] = {}  # valid, but in no message so far, and why
         self._signals = _parsed(settings.signals)

@@ -44,7 +44,8 @@ class NextingNode(Node):
         )
         saved = self._checkpoints.load(Model.load)
         if saved:
-            resume(saved, settings, self.get_namespace())
+            settings = with_resolved_topics(self, resume(saved, settings, self.get_namespace()))
+            saved.configure(settings)
             self.get_logger().info(f"resuming after {saved.forecaster.steps:,} steps")
         compile_kernels(settings)
         scans.compile_kernels()

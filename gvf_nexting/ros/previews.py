@@ -27,7 +27,9 @@ def future_scan(scan: LaserScan, forecasts: Forecasts) -> LaserScan:
     nearest = nearest_ranges(*geometry, scan.range_min, scan.range_max, scan.ranges)
     ahead = np.array([forecasts.get(("nearest", sector), math.nan) for sector in SECTORS])
     ranges = np.array(scan.ranges, np.float64)
-    ranges[(ranges <= 0) | (ranges < scan.range_min) | (ranges > scan.range_max > 0)] = math.nan
+    ranges[(ranges <= 0) | (ranges < scan.range_min) | (ranges > (scan.range_max or math.inf))] = (
+        math.nan
+    )
     ranges += (ahead - nearest)[sector_of_beams(*geometry, len(ranges))]
     for path, value in forecasts.items():
         if (

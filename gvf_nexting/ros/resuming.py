@@ -1,5 +1,6 @@
 """Whether a saved model is the one that these settings describe."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -9,8 +10,11 @@ from gvf_nexting.nexting.settings import NextingSettings
 from gvf_nexting.ros.discovery import is_within
 
 
-def resume(model: Model, settings: NextingSettings, namespace: str) -> None:
-    """Give the model these settings, or refuse it with the difference."""
+def resume(model: Model, settings: NextingSettings, namespace: str) -> NextingSettings:
+    """The settings to carry on with, or a refusal that tells the difference.
+
+    Signals and inputs that are left unset are the checkpoint's.
+    """
     forecaster, saved = model.forecaster, model.settings
     if settings.signals:
         differences = _differences("signals", settings.signals, saved.signals, forecaster.signals)
@@ -27,7 +31,9 @@ def resume(model: Model, settings: NextingSettings, namespace: str) -> None:
             f"the checkpoint {settings.checkpoint} was made for other settings, and is left as it "
             f"is: {'; '.join(differences)}. Use those settings, or name another checkpoint"
         )
-    model.configure(settings)
+    return dataclasses.replace(
+        settings, signals=settings.signals or saved.signals, inputs=settings.inputs or saved.inputs
+    )
 
 
 def _differences(

@@ -35,7 +35,7 @@ def steady_clock() -> Clock:
 
 
 def run_node(factory: Callable[[], Node]) -> int:
-    """Spin a node until SIGINT or SIGTERM, then call its `close` while it can still publish.
+    """Spin a node until it is told to stop, then call its `close` while it can still publish.
 
     A callback ends the run with an error by setting the node's `failure` to it. Raising would
     make the executor print a traceback.
@@ -58,6 +58,8 @@ def run_node(factory: Callable[[], Node]) -> int:
         cleanup.callback(rclpy.try_shutdown)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, stop)
         node = factory()
         cleanup.callback(node.destroy_node)
         executor = fastest_executor()
