@@ -13,8 +13,9 @@ from gvf_nexting.jit import FAST_MATH, kernel
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
-EXPLAINED = 1e-12  # a relative error in the equations that rounding alone accounts for
-NEGLIGIBLE = 1e-7  # a probability that rounding alone accounts for
+_EXPLAINED = 1e-12  # a relative error in the equations that rounding alone accounts for
+_NEGLIGIBLE = 1e-7  # a probability that rounding alone accounts for
+_TIE_BREAK = 1e-5  # the weight of distance beside the equations: small, yet far above rounding
 
 
 def infer_transition(
@@ -25,22 +26,31 @@ def infer_transition(
     `q[g]` is the pair's value for goal g and `values[g, c]` is V(c, g), where every state is a
     goal with V(c, c) = 0 and all rewards are negative. Two distributions can give the same value
     to every goal: on an open grid, half north and half east is worth half staying and half
-    north-east. The one among the states of greatest `nearness` is then taken.
+    north-east. The one whose states have the greatest `nearness` is then taken.
     """
     witness = q.argmax()
     if q[witness] == reward:  # nothing is left to pay, so the action always arrives there
         return np.array([witness]), np.ones(1)
 
-    order = np.argsort(-np.maximum(nearness, q), kind="stable")
-    weights = -1 / q  # rounding is relative, so this gives each equation the same noise
-    size = 1
-    while True:
+    steps_away = np.maximum(nearness, q) / reward
+    order = np.argsort(steps_away, kind="stable")
+    zeros, size, error = np.zeros(len(q) + 1), 1, np.inf
+    while error > _EXPLAINED and size < len(order):
         size += 1 + size // 4
-        candidates = order[:size]
-        p, error = fit_mixture(values.T[candidates] * weights, (q - reward) * weights)
-        if error < EXPLAINED or size >= len(order):
-            kept = p > NEGLIGIBLE
-            return candidates[kept], p[kept] / p[kept].sum()
+        states = order[:size]
+        # Rounding is relative, so dividing by q gives each equation the same noise.
+        misfits = np.ascontiguousarray((values.T[states] - (q - reward)) / q)
+        p, error = fit_mixture(misfits, zeros[1:])
+
+    if np.count_nonzero(p <= _NEGLIGIBLE) > 1:  # those left out may explain the values as well
+        cost = _TIE_BREAK * np.minimum(steps_away[states], 8) ** 2
+        near = fit_mixture(np.column_stack([misfits, cost]), zeros)[0] > _NEGLIGIBLE
+        if (p[~near] > _NEGLIGIBLE).any():
+            near_p, error = fit_mixture(misfits[near], zeros[1:])
+            if error <= _EXPLAINED:
+                states, p = states[near], near_p
+    kept = p > _NEGLIGIBLE
+    return states[kept], p[kept] / p[kept].sum()
 
 
 @kernel

@@ -16,7 +16,9 @@ from gvf_nexting.planning.wvf_sweeps import Dynamics, repair, solve
 from gvf_nexting.planning.wvf_task import Task, checked_index
 
 MAX_VALUES = 2**27  # n_states² · (n_actions + 1), which is 1 GiB
+MAX_ACTIONS = 1000
 _KIND, _VERSION = "world value function", 1
+_SAVED = ("q", "v", "rewards", "tries", "ends", "preference", "r_min", "certain")
 _PENALTY = 1000  # R_MIN is at least this many times the cost of the longest path
 _LEARNING_TOLERANCE, _ANSWER_TOLERANCE = 0.2, 1e-9  # in steps, once chance is involved
 
@@ -92,9 +94,9 @@ class WorldValueFunction:
         """The best total reward from `state` until it stops at `goal`; −inf if no way is known."""
         return self._reaching(goal).value(state)
 
-    def action_values(self, state: int, goal: int) -> Floats:
-        """Q(s, g, ·): R_MIN for ending anywhere but at the goal, −inf where no way is known."""
-        return self._reaching(goal).action_values(state)
+    def q(self, goal: int) -> Floats:
+        """Q(·, goal, ·): R_MIN for ending anywhere but at the goal, −inf for no known way."""
+        return self._reaching(goal).q.copy()
 
     def for_task(self, goal_rewards: Mapping[int, float] | None = None) -> Task:
         """The task that pays these rewards for stopping; by default, the one it has lived in."""
@@ -104,7 +106,12 @@ class WorldValueFunction:
         stop = np.full(self.n_states, -np.inf)
         for goal, reward in rewards.items():
             stop[checked_index(goal, self.n_states, "goal")] = _checked_reward(reward)
-        goals = np.flatnonzero(stop > -np.inf)
+        goals = np.flatnonzero(stop > -np.inf).tolist()
+        if self._dynamics.successors.size and np.abs(stop[goals]).max() > -1e6 * self._r_min:
+            raise NextingError(
+                f"beside a goal reward beyond ±{-1e6 * self._r_min:.0e}, the rewards of steps "
+                "would be lost in rounding; scale the goal rewards down"
+            )
         r_min = self._r_min + min(0.0, 2 * stop[goals].min())
         q = np.full(self._tries.shape, -np.inf)
         if self._certain:  # the poster's zero-shot rule
@@ -141,7 +148,7 @@ class WorldValueFunction:
             raise NoPath(f"no way is known from state {state} to {goal}; explore further")
         states = [int(state)]
         while (here := states[-1]) != goal and task.value(here) > -np.inf:
-            successors, chances = self._infer(here, int(task.action_values(here).argmax()))
+            successors, chances = self._infer(here, int(task.q[here].argmax()))
             states.append(int(random.choice(successors, p=chances)))
         return states
 
@@ -158,14 +165,18 @@ class WorldValueFunction:
 
     def save(self, path: storage.PathLike) -> None:
         """Write values, rewards and counts of tries. Loading infers the transitions again."""
-        names = ("q", "v", "rewards", "tries", "ends", "preference", "r_min", "certain")
-        storage.save(path, _KIND, _VERSION, {name: getattr(self, f"_{name}") for name in names})
+        storage.save(path, _KIND, _VERSION, {name: getattr(self, f"_{name}") for name in _SAVED})
 
     @classmethod
     def load(cls, path: storage.PathLike) -> "WorldValueFunction":
         state = storage.load(path, _KIND, _VERSION)
-        wvf = cls(*state["tries"].shape)
+        damaged = NextingError(f"{path} is not a whole {_KIND}; restore it or name another file")
+        if state.keys() != set(_SAVED) or np.ndim(state["tries"]) != 2:
+            raise damaged
+        wvf = cls(*np.shape(state["tries"]))
         for name, value in state.items():
+            if np.shape(value) != np.shape(getattr(wvf, f"_{name}")):
+                raise damaged
             setattr(wvf, f"_{name}", value)
         wvf._dynamics = Dynamics.unknown(wvf._rewards.ravel(), wvf.n_states)
         for origin, action in np.argwhere((wvf._tries > 0) & ~wvf._ends).tolist():
@@ -233,6 +244,8 @@ def _checked_size(n_states: int, n_actions: int) -> tuple[int, int]:
             f"n_states and n_actions must be whole numbers above 0, "
             f"not {n_states!r} and {n_actions!r}"
         )
+    if n_actions > MAX_ACTIONS:
+        raise NextingError(f"{n_actions:,} actions are past the limit of {MAX_ACTIONS:,}")
     if (size := int(n_states) ** 2 * (int(n_actions) + 1)) > MAX_VALUES:
         raise NextingError(
             f"{n_states:,} states and {n_actions:,} actions need {size:,} values, and the limit "

@@ -126,7 +126,8 @@ def _sweep(
             pair = dynamics.sources[i]
             source = pair // n_actions
             before, q[pair] = q[pair], _backup(v, dynamics, pair)
-            if not queued[source] and max(before, q[pair]) >= v[source]:
+            slack = -2 * tolerance * dynamics.rewards[pair]  # v may be above the best q
+            if not queued[source] and max(before, q[pair]) + slack >= v[source]:
                 queue[(head + waiting) % n_states], queued[source] = source, 1
                 waiting += 1
     return budget >= 0

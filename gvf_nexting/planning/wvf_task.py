@@ -15,7 +15,7 @@ from gvf_nexting.planning.dynamics import Floats
 class Task:
     """What was known when the task was made; ask for it again after more learning."""
 
-    _q: Floats  # (states, actions)
+    q: Floats  # (states, actions): R_MIN for ending anywhere but at a goal, −inf for no known way
     _stop: Floats  # the reward for stopping in each state without a terminal action, or −inf
     _r_min: float
     _explore: Callable[[int], int]
@@ -23,20 +23,16 @@ class Task:
     def action(self, state: int) -> int | None:
         """The best action, or None to stop here. Where no way is known, one that explores."""
         state = self._checked(state)
-        best = int(self._q[state].argmax())
-        if self._stop[state] >= max(self._q[state, best], self._r_min):
+        best = int(self.q[state].argmax())
+        if self._stop[state] >= max(self.q[state, best], self._r_min):
             return None
-        return best if self._q[state, best] > self._r_min else self._explore(state)
+        return best if self.q[state, best] > self._r_min else self._explore(state)
 
     def value(self, state: int) -> float:
         """The best total reward from here, the goal's included; −inf if no way is known."""
         state = self._checked(state)
-        best = float(max(self._stop[state], self._q[state].max()))
+        best = float(max(self._stop[state], self.q[state].max()))
         return best if best > self._r_min else -np.inf
-
-    def action_values(self, state: int) -> Floats:
-        """Q(s, ·): R_MIN for ending anywhere but at a goal, −inf where no way is known."""
-        return np.array(self._q[self._checked(state)])
 
     def _checked(self, state: int) -> int:
         return checked_index(state, len(self._stop), "state")

@@ -1,12 +1,15 @@
 """Finite worlds whose true values can be computed, to hold a learner against."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse.csgraph import floyd_warshall
 
 from gvf_nexting.planning.dynamics import Floats, Indices
+from gvf_nexting.planning.wvf import WorldValueFunction
 
 MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])  # (row, column): up, right, down, left
 HALLWAYS = [(3, 6), (6, 2), (7, 9), (10, 6)]  # of Four Rooms
@@ -30,6 +33,11 @@ class World:
         if self.slip and random.random() < self.slip:
             action = (action + int(random.integers(1, n_actions))) % n_actions
         return reward, int(self.successors[state, action])
+
+    def best_actions(self) -> NDArray[np.bool_]:
+        """[goal, state, action]: whether the action is an optimal one."""
+        q = self.rewards + np.tensordot(self.optimal_values, self.transitions, (1, 2))
+        return np.isclose(q, self.optimal_values[..., None], rtol=1e-9, atol=0)
 
     def state_at(self, cell: tuple[int, int]) -> int:
         return int(np.flatnonzero((self.cells == cell).all(axis=1))[0])
@@ -61,6 +69,18 @@ class World:
         flow, rewards = self.transitions[states, policy], self.rewards[states, policy]
         flow[goal] = rewards[goal] = 0
         return np.asarray(np.linalg.solve(np.eye(len(policy)) - flow, rewards), float)
+
+
+def wander(world: World, wvf: WorldValueFunction, seed: int) -> Iterator[tuple[int, int, int]]:
+    """Let `wvf` explore with no resets, and yield each (state, action, next state) it learns."""
+    random = np.random.default_rng(seed)
+    state = int(random.integers(world.shape[0]))
+    while True:
+        action = wvf.explore(state)
+        reward, next_state = world.step(state, action, random)
+        wvf.observe(state, action, reward, next_state)
+        yield state, action, next_state
+        state = next_state
 
 
 def four_rooms(seed: int = 0) -> World:
@@ -106,13 +126,11 @@ def with_unequal_rewards(world: World, seed: int) -> World:
 def with_shuffled_actions(world: World, seed: int) -> World:
     """The same world, where an action's number means something else in each state."""
     order = np.random.default_rng(seed).random(world.shape).argsort(axis=1)
-    successors, rewards = (
-        np.take_along_axis(a, order, 1) for a in (world.successors, world.rewards)
-    )
-    return replace(world, successors=successors, rewards=rewards)
+    shuffled = np.arange(len(order))[:, None], order
+    return replace(world, successors=world.successors[shuffled], rewards=world.rewards[shuffled])
 
 
-def _grid(free: Indices, random: np.random.Generator) -> World:
+def _grid(free: NDArray[np.bool_], random: np.random.Generator) -> World:
     """States are numbered in no spatial order, and a move into a wall stays in place."""
     cells = random.permutation(np.argwhere(free))
     numbers = np.full(free.shape, -1)
