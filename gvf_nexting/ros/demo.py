@@ -12,12 +12,12 @@ from pathlib import Path
 
 import rclpy
 import yaml
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from gvf_nexting.errors import NextingError
 from gvf_nexting.isolation import private_domain
 from gvf_nexting.ros.demo_operator import NAMESPACE, Operator
+from gvf_nexting.ros.runtime import fastest_executor
 from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record
 
 REAL_TIME_FACTOR = 3.0
@@ -43,8 +43,11 @@ def run_demo(trips: int, show: Callable[[Record], None]) -> Record:
         environment |= {"ROS_HOME": str(folder), "ROS_LOG_DIR": str(folder)}
         os.environ.clear()
         os.environ.update(environment)
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.default_int_handler)
+        # Only noted here: rclpy garbles a KeyboardInterrupt that is raised inside it.
+        signals: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            before = signal.signal(number, lambda caught, _: signals.append(caught))
+            cleanup.callback(signal.signal, number, before)
         nodes = {name: cleanup.enter_context(_node(name, folder)) for name in PARAMETERS}
         for process in nodes.values():
             cleanup.callback(process.terminate)  # all at once, before waiting for any
@@ -53,13 +56,15 @@ def run_demo(trips: int, show: Callable[[Record], None]) -> Record:
         cleanup.callback(rclpy.try_shutdown)
         operator = Operator()
         cleanup.callback(operator.destroy_node)
-        executor = SingleThreadedExecutor()
+        executor = fastest_executor()
         cleanup.callback(executor.shutdown)
         executor.add_node(operator)
 
         def wait_for(condition: Callable[[], bool], what: str) -> None:
             deadline = time.monotonic() + PATIENCE
             while not condition():
+                if signals:
+                    raise KeyboardInterrupt
                 _check_running(nodes, folder)
                 if time.monotonic() > deadline:
                     raise NextingError(
@@ -97,7 +102,7 @@ def _node(name: str, folder: Path) -> Iterator["subprocess.Popen[bytes]"]:
             yield process
         finally:
             process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=3)  # one that is still compiling would take longer
             process.kill()
 

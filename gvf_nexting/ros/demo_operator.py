@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
@@ -21,28 +22,28 @@ from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, Trip
 from gvf_nexting.sim.demo_world import DEMO_GOALS
 
 NAMESPACE = "/gvf_nexting_demo"
+QUEUE = 200  # messages: enough to wait while the table is drawn
 
 
 class Operator(Node):
     def __init__(self) -> None:
         super().__init__("operator", namespace=NAMESPACE)
         self.record = Record()
-        self._time = 0.0
         self._state: State | None = None
         self._under_way = False
         self._names = [f"{NAMESPACE}/{signal}" for signal in SIGNALS]
         self._grid = Grid(self._names)
-        self._frames = Frames(Transforms(self, lambda: self._time, math.inf), "map")
+        self._frames = Frames(Transforms(self, lambda: 0.0, math.inf), "map")
         self._goals = self.create_publisher(PoseStamped, "goal_pose", 1)
         for kind, topic in ((Imu, "imu"), (LaserScan, "scan")):
-            self.create_subscription(kind, topic, functools.partial(self._on_sensor, topic), 10)
-        self.create_subscription(Odometry, "odom", self._on_odometry, 10)
+            self.create_subscription(kind, topic, functools.partial(self._on_sensor, topic), QUEUE)
+        self.create_subscription(Odometry, "odom", self._on_odometry, QUEUE)
         self.create_subscription(DiagnosticStatus, "planner/status", self._on_status, LATCHED)
         self.create_subscription(Float64, "planner/eta", self._on_eta, 1)
         for index, horizon in enumerate(HORIZONS):
             topic = f"nexting/forecast/{horizon_name(horizon)}"
             hear = functools.partial(self._on_forecast, index)
-            self.create_subscription(JointState, topic, hear, 10)
+            self.create_subscription(JointState, topic, hear, QUEUE)
 
     def ready(self) -> bool:
         heard = self._state is not None and self.record.scores.has_forecasts()
@@ -60,17 +61,18 @@ class Operator(Node):
             raise NextingError(f"the planner {self.record.status}")
         return self.record.trips[-1].finished
 
-    def _on_sensor(self, topic: str, message: object) -> None:
-        self._grid.update(f"{NAMESPACE}/{topic}", message, self._time)
+    def _on_sensor(self, topic: str, message: Any) -> None:
+        time = _seconds(message.header)
+        self._grid.update(f"{NAMESPACE}/{topic}", message, time)
+        self.record.scores.observe(time, self._grid.take(), scoring=self._under_way)
 
     def _on_odometry(self, message: Odometry) -> None:
-        self._time = _seconds(message.header)
         self._on_sensor("odom", message)
-        self.record.scores.observe(self._time, self._grid.take(), scoring=self._under_way)
         pose, correction = self._frames.locate(message)
         if self._under_way and correction:
             x, y, _ = correction.compose(pose)
-            self.record.trips[-1].track.append((self._time, x, y, message.twist.twist.linear.x))
+            time, speed = _seconds(message.header), message.twist.twist.linear.x
+            self.record.trips[-1].track.append((time, x, y, speed))
 
     def _on_forecast(self, horizon: int, message: JointState) -> None:
         by_name = dict(zip(message.name, message.position, strict=True))

@@ -1,10 +1,11 @@
 """The demo's first route beside the one that it learned."""
 
+from itertools import pairwise
 from typing import BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -23,8 +24,8 @@ def draw_trips(trips: dict[str, Trip], file: BinaryIO) -> None:
         axes = figure.add_subplot(1, len(trips), index + 1)
         axes.set_title(f"{title}: {trip.metres:.1f} m in {trip.seconds:.0f} s")
         _draw_world(axes)
-        dots = _draw_track(axes, trip, top_speed)
-    figure.colorbar(dots, ax=figure.axes, label="speed, m/s", shrink=0.8)
+        line = _draw_track(axes, trip, top_speed)
+    figure.colorbar(line, ax=figure.axes, label="speed, m/s", shrink=0.8)
     figure.savefig(file, format="png")
 
 
@@ -38,12 +39,17 @@ def _draw_world(axes: Axes) -> None:
     axes.text(
         (box.x0 + box.x1) / 2, box.y0 + 0.05, "unmapped carpet", ha="center", va="bottom", size=9
     )
-    axes.text(BIN_AREA.x + 0.25, BIN_AREA.y, "unmapped\nbin", va="center", size=9)
+    axes.text(BIN_AREA.x, BIN_AREA.y + 0.25, "unmapped bin", ha="center", size=9)
     axes.set_axis_off()
 
 
-def _draw_track(axes: Axes, trip: Trip, top_speed: float) -> PathCollection:
+def _draw_track(axes: Axes, trip: Trip, top_speed: float) -> LineCollection:
     _, x, y, speed = np.transpose(trip.track)
     for name, end in (("start", 0), ("goal", -1)):
         axes.text(x[end], y[end] - 0.15, name, ha="center", va="top")
-    return axes.scatter(x, y, 14, speed, cmap=SPEEDS, vmin=0, vmax=top_speed, linewidths=0)
+    points = list(zip(x, y, strict=True))
+    line = LineCollection(list(pairwise(points)), linewidths=3, capstyle="round", cmap=SPEEDS)
+    line.set_array(speed[1:])
+    line.set_clim(0, top_speed)
+    axes.add_collection(line)
+    return line

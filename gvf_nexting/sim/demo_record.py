@@ -45,19 +45,21 @@ class Scores:
         self.forecasts = np.full((len(HORIZONS), len(SIGNALS)), np.nan)
         self._squares = np.zeros((2, *self.forecasts.shape))  # of forecasts, and of persistence
         self._past: dict[int, Floats] = {}  # these two by the millisecond
-        self._pending: dict[tuple[int, int], Floats] = {}
+        self._expected: dict[tuple[int, int], Floats] = {}
 
     def has_forecasts(self) -> bool:
         return bool(np.isfinite(self.forecasts).all())
 
     def expect(self, horizon: int, time: float, forecast: Sequence[float]) -> None:
-        self.forecasts[horizon] = self._pending[horizon, round(time * 1e3)] = np.array(forecast)
+        self.forecasts[horizon] = self._expected[horizon, round(time * 1e3)] = np.array(forecast)
 
     def observe(self, time: float, row: Floats, scoring: bool = True) -> None:
+        """Take one message's readings; `row` is NaN for the other signals."""
         now = round(time * 1e3)
-        self.readings = self._past[now] = np.where(np.isnan(row), self.readings, row)
+        self.readings = np.where(np.isnan(row), self.readings, row)
+        self._past[now] = np.where(np.isnan(row), self._past.get(now, np.nan), row)
         for horizon, seconds in enumerate(HORIZONS):
-            forecast = self._pending.pop((horizon, now), None)
+            forecast = self._expected.get((horizon, now))
             then = self._past.get(now - round(seconds * 1e3))
             if scoring and forecast is not None and then is not None:
                 squares = (np.array([forecast, then]) - row) ** 2
