@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from gvf_nexting.errors import NextingError
 
 # Their ports lie above Linux's ephemeral range, and robots rarely go past domain 101.
-_DOMAINS = range(215, 233), range(60, 102)
+_DOMAINS = range(215, 232), range(60, 102)
 # Each of these could lead discovery off this computer.
 _PEER_SETTINGS = (
     "ROS_STATIC_PEERS",

@@ -1,6 +1,7 @@
 """The `gvf-nexting` command: picks a subcommand, and turns errors into messages."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     arguments = parser.parse_args(words or ["--help"])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a recording's names may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments.run(arguments)
         sys.stdout.flush()
