@@ -53,9 +53,10 @@ def _sweep_block(sources: Links, first_goal: int, table: NDArray[np.uint16]) -> 
     for goal in goals:
         costs[goal, goal - first_goal], improved[goal] = 0, True
     # Most routes lead straight away from the block, and are right after the first pass.
-    order, outwards = nearest_first(sources, goals)[0], np.bool_(True)
+    order = nearest_first(sources, goals)[0]
+    outwards = len(order) > 0
     while _back_up(sources, costs, order, outwards, improved):
-        outwards = ~outwards
+        outwards = not outwards
     return _compress(costs.reshape(-1), table.reshape(-1))
 
 
@@ -83,7 +84,7 @@ def nearest_first(sources: Links, goals: Cells) -> tuple[Cells, Cells]:
 
 @inner_kernel
 def _back_up(
-    sources: Links, costs: Costs, order: Cells, outwards: np.bool_, improved: NDArray[np.bool_]
+    sources: Links, costs: Costs, order: Cells, outwards: bool, improved: NDArray[np.bool_]
 ) -> bool:
     """cost[s, g] = min(cost[s, g], step + cost[s', g]) for each s' that improved. True if any."""
     first, states, steps = sources

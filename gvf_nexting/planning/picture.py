@@ -1,11 +1,11 @@
 """Draws a plan over the travel time to its goal from everywhere."""
 
 import math
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from matplotlib.colors import ListedColormap
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from gvf_nexting.planning.maps import OCCUPIED, UNKNOWN
 from gvf_nexting.planning.planner import Plan, Planner
 from gvf_nexting.planning.terrain import around
 
-MAX_PIXELS = 1000  # along a side; drawing takes far more memory for each cell than planning
+MAX_PIXELS = 800  # along a side; drawing takes far more memory for each cell than planning
 
 
 def draw_plan(planner: Planner, plan: Plan, path: str | Path, goals: ArrayLike = ()) -> None:
@@ -30,7 +30,7 @@ def draw_plan(planner: Planner, plan: Plan, path: str | Path, goals: ArrayLike =
     rows, cols = (np.arange(0, size, step) for size in cells.shape)
     # The highest state in each block, so that a thin wall is not lost.
     cells = np.maximum.reduceat(np.maximum.reduceat(cells, rows, axis=0), cols, axis=1)
-    seconds = np.where(cells == OCCUPIED, np.inf, seconds[window][::step, ::step])
+    seconds = seconds[window][::step, ::step].copy()
 
     corner = occupancy.to_world((window[1].start - 0.5, window[0].start - 0.5))
     pixels = Affine2D().translate(0.5, 0.5).scale(step * occupancy.resolution)
@@ -40,13 +40,12 @@ def draw_plan(planner: Planner, plan: Plan, path: str | Path, goals: ArrayLike =
     height = np.clip(7.3 * (top - bottom) / (right - left), 2, 8)
     figure = Figure((9, height + 1), dpi=130, constrained_layout=True)
     axes = figure.subplots()
-    show = partial(
-        axes.imshow, origin="lower", transform=pixels + axes.transData, interpolation="nearest"
-    )
-    shades = ListedColormap(["white", "0.8", "black"])
-    show((cells == UNKNOWN) + 2 * (cells == OCCUPIED), shades, vmin=0, vmax=2)
-    field = show(np.ma.masked_invalid(seconds), "YlGnBu", vmin=0)
-    figure.colorbar(field, label="travel time to the goal (s)", shrink=0.8)
+    finite = np.isfinite(seconds)
+    scale = ScalarMappable(Normalize(0, seconds.max(initial=1, where=finite)), "YlGnBu")
+    colours = np.asarray(scale.to_rgba(seconds, bytes=True))[..., :3]
+    colours[~finite], colours[cells == UNKNOWN], colours[cells == OCCUPIED] = 255, 205, 0
+    axes.imshow(colours, origin="lower", transform=pixels + axes.transData, interpolation="nearest")
+    figure.colorbar(scale, ax=axes, label="travel time to the goal (s)", shrink=0.8)
     x, y = plan.points.T
     axes.plot(x, y, "-o", color="crimson", markevery=[0], markeredgecolor="white")
     axes.plot(*np.reshape(goals, (-1, 2)).T, "*", color="white", mec="black", markersize=12)

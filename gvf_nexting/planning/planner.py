@@ -1,33 +1,28 @@
 """A world value function over a map: routes and travel times between any two places."""
 
-import cmath
 import contextlib
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gvf_nexting.errors import NextingError, NoPath
+from gvf_nexting.planning.ends import Ends
 from gvf_nexting.planning.failures import (
-    GoalBlocked,
-    GoalOffMap,
-    StartBlocked,
-    StartOffMap,
     Unreachable,
 )
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, MapError, OccupancyMap, check_size
 from gvf_nexting.planning.moves import STRAIGHT, UNREACHED, Cells
 from gvf_nexting.planning.regions import MAX_REGIONS, Regions
-from gvf_nexting.planning.smoothing import Points, smooth, walk
+from gvf_nexting.planning.smoothing import smooth, walk
 from gvf_nexting.planning.sweeps import Column, descend
-from gvf_nexting.planning.terrain import Terrain, around
-from gvf_nexting.planning.way_out import way_out
+from gvf_nexting.planning.terrain import Terrain
 
-CACHE_BYTES = 100 << 20  # for the columns of recent goals; the latest is kept whatever its size
+CACHE_BYTES = 64 << 20  # for the columns of recent goals; the latest is kept whatever its size
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +35,6 @@ class Plan:
     def eta(self) -> float:
         """Seconds from the start to the goal."""
         return float(self.times[-1])
-
-
-class _Place(NamedTuple):
-    row: int
-    col: int
-    cell: int  # flat, as in Moves
-    point: complex  # on the bordered grid, as in smoothing
-    x: float
-    y: float
-
-    def __str__(self) -> str:
-        return f"({self.x:g}, {self.y:g})"
 
 
 class Planner:
@@ -85,11 +68,10 @@ class Planner:
         self._terrain = Terrain(
             self.map.cells, robot_radius / size, clearance / size, allow_unknown
         )
+        self._ends = Ends(self.map, self._terrain)
         self._columns: dict[int, Column] = {}  # by goal, the least recently used first
         self._max_regions = max_regions
         self._regions: Regions | None = None
-        self._origin = complex(*occupancy.origin[:2])
-        self._cell_side = cmath.rect(size, occupancy.origin[2])
 
     @classmethod
     def from_map(cls, path: str | Path, robot_radius: float = 0.2, **options: Any) -> "Planner":
@@ -136,9 +118,9 @@ class Planner:
 
     def plan(self, start: ArrayLike, goal: ArrayLike, *, tolerance: float = 0.0) -> Plan:
         """The best route, or NoPath. A goal with no room may move by up to `tolerance` metres."""
-        source = self._locate(start, "start", StartOffMap)
-        escape, cell = self._leave(source)
-        target = self._arrive(self._locate(goal, "goal", GoalOffMap), tolerance)
+        source = self._ends.locate(start, "start")
+        escape, cell = self._ends.leave(source)
+        target = self._ends.arrive(goal, tolerance)
         moves, column = self._terrain.moves, self._column(target.cell)
         if not column.settle(moves, cell):
             unknown = "" if self.allow_unknown else " through known space"
@@ -149,7 +131,7 @@ class Planner:
         route = descend(moves, column.costs, cell)
         corners = smooth(moves, route, complex(escape[-1]), target.point)
         points, times, length = walk(moves, np.concatenate([escape, corners]))
-        world = self._to_world(points).view(np.float64).reshape(-1, 2)
+        world = self._ends.to_world(points)
         world[0], world[-1] = (source.x, source.y), (target.x, target.y)
         size = self.map.resolution
         return Plan(world, times * (size / self.speed), length * size)
@@ -157,22 +139,23 @@ class Planner:
     def eta(self, starts: ArrayLike, goals: ArrayLike) -> NDArray[np.float64]:
         """Seconds from each of (n, 2) starts to each of (m, 2) goals; inf where no plan exists."""
         starts, goals = _points(starts, "starts"), _points(goals, "goals")
-        sources, targets = self._passable_cells(starts), self._passable_cells(goals)
+        sources, targets = self._ends.passable_cells(starts), self._ends.passable_cells(goals)
         escapes = np.zeros(len(starts))
         for index in np.flatnonzero(sources == 0):
             with contextlib.suppress(NoPath):
-                line, sources[index] = self._leave(self._locate(starts[index], "start", NoPath))
+                line, sources[index] = self._ends.leave(self._ends.locate(starts[index], "start"))
                 escapes[index] = walk(self._terrain.moves, line)[1][-1]
         cells = np.full((len(starts), len(goals)), np.inf)
         costs = self.regions.between(sources[sources > 0], targets[targets > 0])
         cells[np.ix_(sources > 0, targets > 0)] = costs / STRAIGHT
         cells += escapes[:, None]
-        return cells * (self.map.resolution / self.speed)
+        cells *= self.map.resolution / self.speed
+        return cells
 
     def best_goal(self, start: ArrayLike, goals: ArrayLike, rewards: ArrayLike = 0.0) -> int:
         """The index of the goal with the most reward, in seconds, less its travel time."""
-        source = self._locate(start, "start", StartOffMap)
-        self._leave(source)
+        source = self._ends.locate(start, "start")
+        self._ends.leave(source)
         goals, rewards = _points(goals, "goals"), np.asarray(rewards, np.float64)
         if rewards.shape not in ((), (len(goals),)) or not np.isfinite(rewards).all():
             raise NextingError(f"rewards must be {len(goals)} finite numbers, one for each goal")
@@ -183,7 +166,7 @@ class Planner:
 
     def travel_times(self, goal: ArrayLike) -> NDArray[np.float32]:
         """Seconds from every cell to `goal` by the fastest way; inf where there is none."""
-        target = self._arrive(self._locate(goal, "goal", GoalOffMap), 0.0)
+        target = self._ends.arrive(goal)
         moves = self._terrain.moves.timed()
         column = Column(np.array([target.cell]), len(moves.weights))
         column.settle(moves)
@@ -245,69 +228,6 @@ class Planner:
                 f"rows and cols must be equally many whole numbers, within {self.map.shape}"
             )
         return rows.astype(np.int64), cols.astype(np.int64)
-
-    def _passable_cells(self, points: NDArray[np.float64]) -> Cells:
-        """The flat cell of each point, or 0 where the robot does not fit."""
-        rows, cols = self.map.cell_of(points)
-        cells = np.where(self.map.contains(rows, cols), self._terrain.flatten(rows, cols), 0)
-        return np.where(self._terrain.moves.weights[cells], cells, 0)
-
-    def _locate(self, position: Any, role: str, off_map: type[NoPath]) -> _Place:
-        try:
-            x, y = map(float, position)
-        except (TypeError, ValueError):
-            raise NextingError(f"the {role} must be two numbers, x and y, not {position}") from None
-        offset = (complex(x, y) - self._origin) / self._cell_side
-        height, width = self.map.shape
-        if not (0 <= offset.real < width and 0 <= offset.imag < height):
-            (left, bottom), (right, top) = self.map.corners().min(0), self.map.corners().max(0)
-            raise off_map(
-                f"the {role} ({x:g}, {y:g}) is off the map, which spans x from {left:g} to "
-                f"{right:g} and y from {bottom:g} to {top:g}"
-            )
-        row, col = int(offset.imag), int(offset.real)
-        return _Place(row, col, (row + 1) * (width + 2) + col + 1, offset + (0.5 + 0.5j), x, y)
-
-    def _to_world(self, points: Points) -> Points:
-        return (points - (0.5 + 0.5j)) * self._cell_side + self._origin
-
-    def _leave(self, start: _Place) -> tuple[Points, int]:
-        """The line from the start to a cell where the robot fits, and that cell."""
-        if self._terrain.moves.weights[start.cell]:
-            return np.array([start.point]), start.cell
-        if not self._terrain.distance[start.row, start.col]:
-            raise StartBlocked(f"the start {start} is {self._obstacle_at(start)}")
-        escape = way_out(self._terrain, start.row, start.col, start.point)
-        if escape is None:
-            raise StartBlocked(
-                f"there is no room near the start {start} for a robot of radius "
-                f"{self.robot_radius:g} m"
-            )
-        return escape
-
-    def _arrive(self, goal: _Place, tolerance: float) -> _Place:
-        """The goal if the robot fits there, or else the nearest cell where it does."""
-        if self._terrain.moves.weights[goal.cell]:
-            return goal
-        margin = math.ceil(min(tolerance / self.map.resolution, sum(self.map.shape)))
-        window = around(np.array(goal.row), np.array(goal.col), margin)
-        rows, cols = np.nonzero(self._terrain.weights[window])
-        centres = self.map.centre_of(rows + window[0].start, cols + window[1].start)
-        offsets = np.linalg.norm(centres - (goal.x, goal.y), axis=1)
-        if (offsets <= tolerance).any():
-            return self._locate(centres[offsets.argmin()], "goal", GoalOffMap)
-        if distance := self._terrain.distance[goal.row, goal.col] * self.map.resolution:
-            unknown = "" if self.allow_unknown else " or unknown space"
-            raise GoalBlocked(
-                f"the goal {goal} is {distance:.2g} m from an obstacle{unknown}, too close for a "
-                f"robot of radius {self.robot_radius:g} m"
-            )
-        raise GoalBlocked(f"the goal {goal} is {self._obstacle_at(goal)}")
-
-    def _obstacle_at(self, place: _Place) -> str:
-        if self.map.cells[place.row, place.col] == UNKNOWN:
-            return "in unknown space, which is closed unless allow_unknown is set"
-        return "in an obstacle"
 
 
 def _points(values: ArrayLike, name: str) -> NDArray[np.float64]:

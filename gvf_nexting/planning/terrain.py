@@ -23,7 +23,7 @@ class Terrain:
         self, cells: NDArray[np.int8], radius: float, clearance: float, allow_unknown: bool
     ) -> None:
         self.cells, self.radius = cells, radius
-        self._clearance, self._allow_unknown = clearance, allow_unknown
+        self._clearance, self.allow_unknown = clearance, allow_unknown
         self._reach = math.ceil(min(radius + clearance, sum(cells.shape))) + 1
         self.distance, weights = self._inflate(np.s_[:, :])
         self.moves = Moves.on_plain_ground(weights)
@@ -72,7 +72,7 @@ class Terrain:
     def _inflate(self, window: Window) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
         cells = self.cells[window]
         obstacles = cells != FREE
-        if self._allow_unknown:
+        if self.allow_unknown:
             obstacles &= cells != UNKNOWN
         distance = obstacle_distances(obstacles, self._reach)
         return distance, _weigh(distance, self.radius, self._clearance)
