@@ -74,7 +74,7 @@ class Timeline:
     def _admit(self, events: Events) -> int:
         """Queue the events before the first rewind, and say how many they are."""
         newest = np.empty(len(events), np.int64)  # of each event's topic, before that event
-        for topic in np.unique(events.topics).tolist():
+        for topic in np.flatnonzero(np.bincount(events.topics)).tolist():
             own = events.topics == topic
             stamps = np.append(self._newest.get(topic, EARLIEST), events.stamps[own])
             running = np.maximum.accumulate(stamps)

@@ -116,7 +116,7 @@ class ClockStepper(Stepper):
         first = events.stamps[0] if self._last_step is None else self._last_step
         end = events.stamps[-1] - self._slack
         followed = events.stamps[events.paces & self._follows]
-        anchors = np.unique(np.append(first, followed))
+        anchors = np.append(first, followed[np.diff(followed, prepend=first) > 0])
         # A message counts as missed once the one after it is all but due.
         silences = np.diff(anchors, append=end)
         counts = np.maximum((silences + self._period // 10) // self._period, 1)

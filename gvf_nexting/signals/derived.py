@@ -3,9 +3,11 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from gvf_nexting.signals import scans
 from gvf_nexting.signals.messages import Message, type_of
+from gvf_nexting.signals.orientations import roll_pitch_yaw, rolls_pitches_yaws
 from gvf_nexting.signals.scans import SECTORS, distance, nearest_ranges
 from gvf_nexting.signals.selectors import FieldPath
 
@@ -18,19 +20,7 @@ class Derivation(NamedTuple):
     sources: tuple[str, ...]
     compute: Callable[..., Sequence[float]]
     outputs: tuple[FieldPath, ...]
-
-
-def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> Sequence[float]:
-    """Fixed-axis angles (REP 103), the same for a quaternion of any sign and length."""
-    xx, yy, zz, ww = x * x, y * y, z * z, w * w
-    if not 0 < xx + yy + zz + ww < math.inf:
-        return math.nan, math.nan, math.nan
-    sine, cosine = 2 * (w * x + y * z), ww - xx - yy + zz
-    return (
-        math.atan2(sine, cosine),
-        math.atan2(2 * (w * y - x * z), math.hypot(sine, cosine)),
-        math.atan2(2 * (w * z + x * y), ww + xx - yy - zz),
-    )
+    compute_stack: Callable[..., Any] | None = None  # the same on arrays, where that pays
 
 
 def _position_if_fixed(status: int, *position: float) -> Sequence[float]:
@@ -39,7 +29,7 @@ def _position_if_fixed(status: int, *position: float) -> Sequence[float]:
 
 _DERIVATIONS = {
     "geometry_msgs/Quaternion": Derivation(
-        ("x", "y", "z", "w"), roll_pitch_yaw, (("roll",), ("pitch",), ("yaw",))
+        ("x", "y", "z", "w"), roll_pitch_yaw, (("roll",), ("pitch",), ("yaw",)), rolls_pitches_yaws
     ),
     "sensor_msgs/LaserScan": Derivation(
         ("angle_min", "angle_increment", "range_min", "range_max", "ranges"),
@@ -55,6 +45,15 @@ _DERIVATIONS = {
         (("latitude",), ("longitude",), ("altitude",)),
     ),
 }
+
+
+def compile_kernels(paths: Sequence[FieldPath] = (("yaw",), ("nearest",))) -> None:
+    """Compile what these signals, or else any, may need, so that no message has to wait for it."""
+    steps = {step for path in paths for step in path}
+    if steps & {"roll", "pitch", "yaw"}:
+        roll_pitch_yaw(0.0, 0.0, 0.0, 1.0)
+    if steps & {"nearest", "range", "ranges"}:
+        scans.compile_kernels()
 
 
 def derived_paths(message: Message) -> tuple[FieldPath, ...]:

@@ -186,11 +186,13 @@ def _derived(owner: str, derivation: Derivation, outputs: list[int]) -> Gauge:
     def gauge(message: Message) -> Sequence[Any]:
         sources = get_sources(message)
         values: Any
-        if isinstance(sources[0], np.ndarray):
+        if not isinstance(sources[0], np.ndarray):
+            values = compute(*sources)
+        elif derivation.compute_stack:
+            values = derivation.compute_stack(*sources)
+        else:
             columns = (source.T if source.ndim > 1 else source.tolist() for source in sources)
             values = list(zip(*map(compute, *columns), strict=True))
-        else:
-            values = compute(*sources)
         return values if wants_all else [values[output] for output in outputs]
 
     return gauge

@@ -8,7 +8,7 @@ from math import isfinite
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.signals import scans
+from gvf_nexting.signals.derived import compile_kernels
 from gvf_nexting.signals.gauges import TopicGauges
 from gvf_nexting.signals.messages import Message
 from gvf_nexting.signals.selectors import Selector
@@ -47,8 +47,7 @@ class Grid:
         self._empty = [math.nan] * len(columns)
         self._row = self._empty.copy()
         self._expiries = [-math.inf] * len(columns)
-        if any(field in name for name in columns for field in (".nearest.", ".range")):
-            scans.compile_kernels()
+        compile_kernels([Selector.parse(name).path for name in columns])
 
     def update(self, topic: str, message: Message, now: float) -> None:
         state = self._topics.get(topic)
