@@ -1,6 +1,7 @@
 """A simulated robot as a node: it takes cmd_vel, and publishes map, odom, scan and imu."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from nav_msgs.msg import OccupancyGrid, Odometry
@@ -94,7 +95,10 @@ def _place_robot(settings: SimSettings) -> Robot:
             f"the robot does not fit at ({start.x:g}, {start.y:g}); "
             "set start to [x, y, yaw] in free space"
         )
-    robot = Robot(world, start, settings.seed, Body(radius=settings.robot_radius))
+    body = Body(radius=settings.robot_radius)
+    if not TFMessage:  # odom then carries the localisation, and odometry must not jump (REP 105)
+        body = replace(body, localisation_period=0.0, position_noise=0.001, heading_noise=0.001)
+    robot = Robot(world, start, settings.seed, body)
     robot.scan()  # compiles the lidar before the clock runs
     return robot
 
