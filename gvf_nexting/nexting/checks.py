@@ -32,16 +32,6 @@ def as_array(name: str, value: Any, dtype: DTypeLike, *shapes: Shape) -> NDArray
     return array.astype(dtype, order="C")
 
 
-def copied(value: Any, target: NDArray[Any]) -> bool:
-    """Quickly copy an array of the right shape and kind into `target`; False for anything else."""
-    if type(value) is not np.ndarray or value.shape != target.shape:
-        return False
-    if value.dtype is target.dtype or value.dtype.kind in _ACCEPTED_KINDS[target.dtype.kind]:
-        target[...] = value
-        return True
-    return False
-
-
 def as_count(name: str, value: Any) -> int:
     if not isinstance(value, numbers.Integral) or value < 1:
         raise NextingError(f"{name} is {value!r}; it must be a whole number, at least 1")

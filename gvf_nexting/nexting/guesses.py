@@ -13,6 +13,7 @@ from gvf_nexting.nexting.situation import (
     COUNT,
     HELD,
     READING,
+    SHORTEST_MEMORY,
     Situation,
     as_level,
     observe,
@@ -24,7 +25,7 @@ PER_QUESTION = 2  # features: whether its sum has just ended, and its cumulant's
 
 # The columns of the questions' table: first what defines a question, then its running figures.
 SUMMED, WATCHED, ABOVE, BELOW, GAMMA, STEP_LENGTH = range(6)
-_STEPS, _AVERAGE, _AGE, _AGES_SEEN, _DURATION, _GUESS = range(6, 12)
+_STEPS, _AVERAGE, _AGE, _MEAN_AGE, _ENDINGS, _GUESS = range(6, 12)
 _CORRECTION, _TRACE, _SIZE, _DELIVERED, _PROMISED = range(12, 17)
 N_COLUMNS = 17
 
@@ -46,11 +47,13 @@ def pose(
     """
     for t in range(len(rows)):
         observe(situation, rows[t], learning, features[t])
+        memory = SHORTEST_MEMORY
         for q in range(len(table)):
             own = features[t, features.shape[1] - PER_QUESTION * (q + 1) :]
             posed[0, q, t], posed[1, q, t], posed[2, q, t] = _guess(situation, table[q], own)
+            memory = max(memory, min(50 * table[q, _MEAN_AGE], situation.windows[0]))
         if learning and situation.covariance.size:
-            memory, ridge, turn = situation.windows[0], situation.ridge, situation.turn[0]
+            ridge, turn = situation.ridge, situation.turn[0]
             update_gain(situation.covariance, features[t], gains[t], 1.0, memory, ridge, turn)
             situation.turn[0] += 1
 
@@ -66,22 +69,23 @@ def _guess(situation: Situation, question: Array, features: Array) -> tuple[floa
     )
     discount, horizon = 0.0 if ended else question[GAMMA], 1 / (1 - question[GAMMA])
     cumulant = question[STEP_LENGTH] if summed == NO_COLUMN else signals[summed, HELD]
-    is_new = question[_STEPS] == 0 or (ended and question[_AGES_SEEN] == 0)
+    # Until a sum that can end has ended or run its course, the guess may be off by any factor.
+    is_untried = watched != NO_COLUMN and question[_ENDINGS] == 0
+    is_new = question[_STEPS] == 0 or (is_untried and (ended or question[_STEPS] < horizon))
     question[_STEPS] += 1
     question[_AVERAGE] += (cumulant - question[_AVERAGE]) / min(question[_STEPS], horizon)
 
     # On average a sum has as many steps ahead of it as behind it, and those are known at once.
     question[_AGE] = 1 + discount * question[_AGE]
-    if ended or question[_AGES_SEEN] > 0:
-        question[_AGES_SEEN] = min(question[_AGES_SEEN] + 1, situation.windows[0])
-        question[_DURATION] += (question[_AGE] - question[_DURATION]) / question[_AGES_SEEN]
-    else:
-        question[_DURATION] = horizon
+    change = question[_AGE] - question[_MEAN_AGE]
+    question[_MEAN_AGE] += change / min(question[_STEPS], situation.windows[0])
+    question[_ENDINGS] += ended
+    duration = question[_MEAN_AGE] if question[_ENDINGS] else horizon
 
     features[0] = ended
     if summed != NO_COLUMN:
         features[1] = as_level(signals[summed], question[_AVERAGE])
-    before, guess = question[_GUESS], question[_AVERAGE] * question[_DURATION]
+    before, guess = question[_GUESS], question[_AVERAGE] * duration
     question[_GUESS] = guess
     return 0.0 if is_new else cumulant + discount * guess - before, discount, guess
 

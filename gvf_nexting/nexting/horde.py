@@ -13,6 +13,7 @@ from gvf_nexting.nexting.checks import as_array, as_count, as_number
 from gvf_nexting.nexting.horde_loops import Steps
 from gvf_nexting.nexting.lanes import Array
 from gvf_nexting.nexting.runner import Runner
+from gvf_nexting.nexting.threaded import ThreadedRunner
 
 METHODS = {"td": td.ACCUMULATING, "true_online": td.TRUE_ONLINE, "gtd": td.GRADIENT}
 MAX_WEIGHTS = 2**31
@@ -24,7 +25,8 @@ class Horde:
 
     `method` is "td" for TD(λ) with accumulating traces, "true_online" for true-online TD(λ), or
     "gtd" for GTD(λ), whose second weights learn at `second_step_size` (by default `step_size`).
-    `trace_decay` is λ, for all discounts or for each. Discounts may be complex.
+    `trace_decay` is λ, for all discounts or for each. Discounts may be complex. `threads`
+    share out the cumulants, which pays from about a million weights on.
 
     What comes with the features x[t] describes the transition into them from x[t-1]: the
     `cumulants`, and optionally that step's own `discounts` (0 ends a return) and importance
@@ -43,6 +45,7 @@ class Horde:
         method: str = "td",
         second_step_size: float | None = None,
         dtype: DTypeLike = np.float32,
+        threads: int = 1,
     ) -> None:
         self.n_features = as_count("n_features", n_features)
         self.n_cumulants = as_count("n_cumulants", n_cumulants)
@@ -63,23 +66,25 @@ class Horde:
                 "use fewer features, cumulants or discounts"
             )
         self.trace_decay, self.method, self.dtype = decay.copy(), method, np.dtype(dtype)
-        bank = td.allocate(
-            self.n_features,
-            self.n_cumulants,
-            self.discounts,
-            decay,
-            0,
-            METHODS[method],
-            dtype=dtype,
+        self.threads = min(as_count("threads", threads), self.n_cumulants)
+
+        def allocate(count: int) -> td.Bank:
+            return td.allocate(
+                self.n_features, count, self.discounts, decay, method=METHODS[method], dtype=dtype
+            )
+
+        self._runner = (
+            Runner(allocate(self.n_cumulants))
+            if self.threads == 1
+            else ThreadedRunner(allocate, self.n_cumulants, self.threads)
         )
-        self._runner = Runner(bank)
         self._learning = True
         self._second_step_size = (
             None if second_step_size is None else as_number("second_step_size", second_step_size)
         )
         self.step_size = step_size
         self._no_gains = np.zeros((0, self.n_features), dtype)
-        self._own_discounts = self.discounts[None].astype(bank.weights.dtype)
+        self._own_discounts = self.discounts[None].astype(td.number_type(self.discounts, dtype))
         self._on_policy = np.ones((1, self.discounts.size), dtype)
 
     def step(
@@ -93,11 +98,11 @@ class Horde:
     ) -> Array:
         """Learn from the last transition, then predict: (n_cumulants, discounts)."""
         if discounts is ratios is gain is None:
-            predictions = self._runner.repeat(False, features, cumulants)
+            predictions = self._runner.shortcut(False, features, cumulants)
             if predictions is not None:
                 return predictions
         x = as_array("features", features, self.dtype, (self.n_features,))
-        return self._advance(x[None], (), cumulants, discounts, ratios, gain)
+        return self._advance(features, x[None], (), cumulants, discounts, ratios, gain)
 
     def run(
         self,
@@ -110,7 +115,7 @@ class Horde:
     ) -> Array:
         """The same as repeated `step`, with a leading steps axis on every input and the result."""
         x = as_array("features", features, self.dtype, ("steps", self.n_features))
-        return self._advance(x, x.shape[:1], cumulants, discounts, ratios, gain)
+        return self._advance(features, x, x.shape[:1], cumulants, discounts, ratios, gain)
 
     def step_sparse(
         self,
@@ -122,11 +127,11 @@ class Horde:
     ) -> Array:
         """`step` for binary features, given as the indices of the ones. A repeat counts once."""
         if discounts is ratios is None:
-            predictions = self._runner.repeat(True, active, cumulants)
+            predictions = self._runner.shortcut(True, active, cumulants)
             if predictions is not None:
                 return predictions
         indices = as_array("active", active, np.int64, ("n_active",))
-        return self._advance(indices[None], (), cumulants, discounts, ratios, None)
+        return self._advance(active, indices[None], (), cumulants, discounts, ratios, None)
 
     def run_sparse(
         self,
@@ -138,7 +143,7 @@ class Horde:
     ) -> Array:
         """The same as repeated `step_sparse`."""
         indices = as_array("active", active, np.int64, ("steps", "n_active"))
-        return self._advance(indices, indices.shape[:1], cumulants, discounts, ratios, None)
+        return self._advance(active, indices, indices.shape[:1], cumulants, discounts, ratios, None)
 
     @property
     def step_size(self) -> float:
@@ -148,7 +153,7 @@ class Horde:
     def step_size(self, value: float) -> None:
         self._step_size = as_number("step_size", value)
         second = self._step_size if self._second_step_size is None else self._second_step_size
-        self._runner.bank.step_size[:] = (self._step_size, second) if self._learning else 0.0
+        self._runner.set_step_sizes(self._step_size * self._learning, second * self._learning)
 
     @property
     def learning(self) -> bool:
@@ -165,8 +170,7 @@ class Horde:
     @property
     def weights(self) -> Array:
         """A copy, (n_cumulants, discounts, n_features). Setting them also interrupts."""
-        by_feature = self._runner.weights()[:, : math.prod(self._shape)]
-        return by_feature.T.reshape(*self._shape, self.n_features)
+        return self._runner.weights().T.reshape(*self._shape, self.n_features)
 
     @weights.setter
     def weights(self, value: ArrayLike) -> None:
@@ -192,6 +196,7 @@ class Horde:
                 "method": self.method,
                 "second_step_size": self._second_step_size,
                 "dtype": self.dtype.name,
+                "threads": self.threads,
             },
             "learning": self._learning,
             **self._runner.state(),
@@ -221,6 +226,7 @@ class Horde:
 
     def _advance(
         self,
+        given: Any,
         x: Array,
         lead: tuple[int, ...],
         cumulants: Any,
@@ -228,9 +234,9 @@ class Horde:
         ratios: Any,
         gain: Any,
     ) -> Array:
-        """Take a step per row of `x`. The other inputs, and the result, begin with axes `lead`."""
+        """Take a step per row of `x`, the features `given`. All else begins with axes `lead`."""
         count = len(x)
-        cumulants = as_array("cumulants", cumulants, self.dtype, (*lead, self.n_cumulants))
+        c = as_array("cumulants", cumulants, self.dtype, (*lead, self.n_cumulants))
         if ratios is not None and self.method == "true_online":
             raise NextingError('method "true_online" is on-policy; use "gtd" to learn from ratios')
         if gain is not None and self.method == "gtd":
@@ -240,14 +246,14 @@ class Horde:
             self._no_gains
             if gain is None
             else as_array("gain", gain, self.dtype, (*lead, self.n_features)).reshape(x.shape),
-            cumulants.reshape(count, self.n_cumulants),
+            c.reshape(count, self.n_cumulants),
             _by_discount("discounts", discounts, lead, self._own_discounts),
             _by_discount("ratios", ratios, lead, self._on_policy),
             np.empty((count, math.prod(self._shape)), self._own_discounts.dtype),
         )
         self._runner.run(steps)
         if not lead and discounts is ratios is gain is None:
-            self._runner.expect_more_like(steps, self._shape)
+            self._runner.prepare_shortcut(steps, given, cumulants)
         return steps.predictions.reshape(lead + self._shape)
 
 

@@ -87,22 +87,6 @@ def run_sparse(
     return stop
 
 
-def describe_fault(fault: int, steps: Steps, n_features: int) -> str:
-    if fault == BAD_ACTIVE:
-        outside = steps.features[(steps.features < 0) | (steps.features >= n_features)]
-        return f"active holds {outside[0]}; indices must be from 0 to {n_features - 1}"
-    if fault == BAD_DISCOUNTS:
-        return "discounts must be finite, and no larger than 1"
-    if fault == BAD_RATIOS:
-        return "ratios must be finite, and not negative"
-    name, table = steps._fields[fault - BAD_FEATURES], steps[fault - BAD_FEATURES]
-    t, column = np.argwhere(~np.isfinite(table))[0]
-    return (
-        f"{name}[{column}] is {table[t, column]} in step {t} of this call; "
-        f"every value must be finite as a {table.dtype}"
-    )
-
-
 @lean_kernel
 def _within(table: Array, low: float, high: float) -> bool:
     """Whether every element lies strictly between the bounds, as NaN never does."""

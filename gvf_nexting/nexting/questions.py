@@ -16,7 +16,7 @@ from gvf_nexting.nexting.checks import as_array
 from gvf_nexting.nexting.guesses import NO_COLUMN
 from gvf_nexting.nexting.horde import Horde
 from gvf_nexting.nexting.lanes import Array
-from gvf_nexting.nexting.situation import LARGEST_READING, PER_SLOT, new_situation
+from gvf_nexting.nexting.situation import LARGEST_READING, Situation, new_situation
 from gvf_nexting.nexting.tiles import TileCoder
 from gvf_nexting.storage import State
 
@@ -130,7 +130,7 @@ class Questions:
             dense=dense,
         )
         n_features = self._situation.n_features
-        self._coder = None if dense else _tile_coder(n_features, self._situation.slots.max() + 1)
+        self._coder = None if dense else _tile_coder(self._situation)
         self._hordes = [_learner(gamma, n_features, self._coder) for gamma in gammas]
         self.learning = self._learning
 
@@ -250,12 +250,12 @@ def _terms(question: Question, columns: Sequence[str], rate: float) -> tuple[flo
     )
 
 
-def _tile_coder(n_features: int, n_slots: int) -> TileCoder:
-    """On each signal's level, and on its level together with its trend."""
-    levels = range(1, 1 + PER_SLOT * n_slots, PER_SLOT)
-    groups = [[i] for i in levels] + [[i, i + 2] for i in levels]
-    groups += [[i] for i in range(levels.stop, n_features)]
-    return TileCoder(np.full(n_features, -3.0), np.full(n_features, 3.0), groups, tiles=6)
+def _tile_coder(situation: Situation) -> TileCoder:
+    """On each signal's level, on its level together with a trend, and on the questions' own."""
+    levels, depths, n = situation.firsts, situation.depths, situation.n_features
+    groups = [[i] for i in (*np.unique(levels), *range(np.max(levels + depths), n))]
+    groups += [[i, i + 1] for i in levels[depths > 1]]
+    return TileCoder(np.full(n, -3.0), np.full(n, 3.0), groups, tiles=6)
 
 
 def _learner(gamma: float, n_features: int, coder: TileCoder | None) -> Horde:

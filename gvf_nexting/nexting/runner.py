@@ -11,7 +11,6 @@ import numpy as np
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting import horde_loops as loops
 from gvf_nexting.nexting import sparse, td
-from gvf_nexting.nexting.checks import copied
 from gvf_nexting.nexting.horde_loops import Steps
 from gvf_nexting.nexting.lanes import Array
 from gvf_nexting.storage import State
@@ -24,6 +23,11 @@ class Diverged(NextingError):
     """Learning blew up. The Horde is back at the weights that it had as that began."""
 
 
+def no_shortcut(is_sparse: bool, features: Any, cumulants: Any) -> Array | None:
+    """A shortcut takes a step and returns its predictions, or declines with None."""
+    return None
+
+
 class Runner:
     """A bank of one learner, its journal while features come as indices, and its watch."""
 
@@ -33,11 +37,11 @@ class Runner:
         self._watch = np.zeros(loops.ALARM + 1)
         self._sound_weights, self._last_alarm = bank.weights, -math.inf
         self._compiled: dict[bool, Callable[..., int]] = {}
-        self._repeat: tuple[bool, Array, Array, Array, Steps, Callable[[], int]] | None = None
+        self.shortcut: Callable[[bool, Any, Any], Array | None] = no_shortcut
 
     def run(self, steps: Steps) -> None:
         """Fill in `steps.predictions`. Features of type int64 are indices."""
-        self._repeat, done, count = None, 0, len(steps.features)
+        self.shortcut, done, count = no_shortcut, 0, len(steps.features)
         if steps.is_sparse and self._journal is None and count:
             done = self._leave_dense(steps)
         while done < count:
@@ -46,27 +50,29 @@ class Runner:
                 self._handle_stop(steps, done)
                 done += 1
 
-    def expect_more_like(self, step: Steps, shape: tuple[int, ...]) -> None:
-        """Prepare `repeat` for single steps like the one just run, at its discounts and ratios."""
-        x, cumulants, out = step.features.copy(), step.cumulants.copy(), step.predictions.copy()
-        own = Steps(x, step.gains, cumulants, step.discounts[:0], step.ratios[:0], out)
+    def prepare_shortcut(self, step: Steps, features: Any, cumulants: Any) -> None:
+        """After a step on these arguments, make `shortcut` take more like them at little cost."""
+        is_sparse, x, c = step.is_sparse, np.asarray(features), np.asarray(cumulants)
+        expected = is_sparse, x.dtype, x.shape, c.dtype, c.shape
+        own_x, own_c = step.features[0].copy(), step.cumulants[0].copy()
+        out = step.predictions.reshape(c.size, -1).copy()
+        unchanged = step.discounts[:0], step.ratios[:0]
+        own = Steps(own_x[None], step.gains, own_c[None], *unchanged, out.reshape(1, -1))
         call = functools.partial(self._loop(own), 0, 1)
-        self._repeat = (step.is_sparse, x[0], cumulants[0], out.reshape(shape), own, call)
 
-    def repeat(self, is_sparse: bool, features: Any, cumulants: Any) -> Array | None:
-        """Take a step like the last by the shortest way, or return None if it is not alike."""
-        if self._repeat is None:
-            return None
-        was_sparse, own_features, own_cumulants, out, step, call = self._repeat
-        if not (
-            is_sparse is was_sparse
-            and copied(features, own_features)
-            and copied(cumulants, own_cumulants)
-        ):
-            return None
-        if (stop := call()) < 1:
-            self._handle_stop(step, stop)
-        return out.copy()
+        def shortcut(is_sparse: bool, features: Any, cumulants: Any) -> Array | None:
+            try:
+                x, c = np.asarray(features), np.asarray(cumulants)
+            except ValueError:
+                return None
+            if (is_sparse, x.dtype, x.shape, c.dtype, c.shape) != expected:
+                return None
+            own_x[...], own_c[...] = x, c
+            if (stop := call()) < 1:
+                self._handle_stop(own, stop)
+            return out.copy()
+
+        self.shortcut = shortcut
 
     def weights(self) -> Array:
         """(features, GVFs). A journal is settled in a copy, so that looking changes nothing."""
@@ -74,7 +80,7 @@ class Runner:
         if self._journal is not None:
             bank = td.copy(bank)
             sparse.settle(bank, td.copy(self._journal))
-        weights: Array = td.current_weights(bank)[0]
+        weights: Array = td.current_weights(bank)[0, :, : bank.n_cumulants * bank.n_discounts]
         return weights
 
     def set_weights(self, weights: Array) -> None:
@@ -82,6 +88,9 @@ class Runner:
         table[0, :, : weights.shape[1]] = weights
         self._restart(table)
         self._watch[loops.FIRST_WEIGHTS] = np.abs(weights).sum(axis=0).max()
+
+    def set_step_sizes(self, first: float, second: float) -> None:
+        self.bank.step_size[:] = first, second
 
     def interrupt(self) -> None:
         self._close_journal()
@@ -131,8 +140,7 @@ class Runner:
     def _handle_stop(self, steps: Steps, t: int) -> None:
         """Refuse bad input. At an alarm, note the weights; go back to them if it gets hopeless."""
         if t < 0:
-            fault = loops.describe_fault(t, steps, self.bank.gain.size)
-            raise NextingError(f"{fault}. Nothing was learned from this call")
+            raise refusal(t, steps, self.bank.gain.size)
         if self._watch[loops.STEPS] - self._last_alarm > _CALM_STEPS:
             self._close_journal()
             self._sound_weights = self.bank.weights.copy()  # the suspect change is not in yet
@@ -149,8 +157,27 @@ class Runner:
     def _close_journal(self) -> None:
         if self._journal is not None:
             sparse.settle(self.bank, self._journal)
-            self._journal = self._repeat = None
+            self._journal, self.shortcut = None, no_shortcut
 
     def _restart(self, weights: Array) -> None:
         td.restart(self.bank, weights)
-        self._journal = self._repeat = None
+        self._journal, self.shortcut = None, no_shortcut
+
+
+def refusal(fault: int, steps: Steps, n_features: int) -> NextingError:
+    """The error for what a loop found wrong with its input."""
+    if fault == loops.BAD_ACTIVE:
+        outside = steps.features[(steps.features < 0) | (steps.features >= n_features)]
+        cause = f"active holds {outside[0]}; indices must be from 0 to {n_features - 1}"
+    elif fault == loops.BAD_DISCOUNTS:
+        cause = "discounts must be finite, and no larger than 1"
+    elif fault == loops.BAD_RATIOS:
+        cause = "ratios must be finite, and not negative"
+    else:
+        name, table = steps._fields[fault - loops.BAD_FEATURES], steps[fault - loops.BAD_FEATURES]
+        t, column = np.argwhere(~np.isfinite(table))[0]
+        cause = (
+            f"{name}[{column}] is {table[t, column]} in step {t}; "
+            f"every value must be finite as a {table.dtype}"
+        )
+    return NextingError(f"{cause}. Nothing was learned from this call")

@@ -9,20 +9,22 @@ from gvf_nexting.nexting.lanes import Array, whole_lines
 from gvf_nexting.nexting.td import lean_kernel
 
 LARGEST_READING = 1e100  # anything larger is no reading, like NaN: its square would overflow
-PER_SLOT = 4  # features: a level, and three trends
-_MAX_SLOTS = 48  # further columns are added onto each other, which bounds the cost
+SHORTEST_MEMORY = 2000.0  # steps
+_DEPTH = 4  # features of a signal: its level, and three trends
+_BUDGET = 256  # features for the signals that no question names, which bounds the cost
 _CLIP = 5.0
 _WILD = 1000.0  # times the range so far; a lone reading that far outside it is a glitch
 
 # The columns of Situation.signals. There is an average and a mean square for each feature.
 READING, HELD, COUNT, _LOW, _HIGH, _WAS_WILD, _AVERAGES = range(7)
-_SQUARES = _AVERAGES + PER_SLOT
+_SQUARES = _AVERAGES + _DEPTH
 
 
 class Situation(NamedTuple):
-    """The features are a bias, PER_SLOT for each slot, and then those that the caller fills in."""
+    """The features are a bias, those of the signals, and then those that the caller fills in."""
 
-    slots: Array  # (columns,): whose features each column adds to,
+    firsts: Array  # (columns,): the first feature that each column adds to,
+    depths: Array  # to how many,
     shares: Array  # and with what factor
     windows: Array  # of the running averages, in steps; the first is how long anything is kept
     signals: Array  # (columns, statistics)
@@ -35,21 +37,24 @@ class Situation(NamedTuple):
 def new_situation(is_own: Array, horizon: float, n_extra: int, dense: bool) -> Situation:
     """For answers that look `horizon` steps ahead and are about the columns where `is_own`."""
     n_own, n_others = is_own.sum(), (~is_own).sum()
-    slots = np.empty(is_own.size, np.int64)
-    slots[is_own], slots[~is_own] = np.arange(n_own), n_own + np.arange(n_others) % _MAX_SLOTS
-    crowds = np.bincount(slots)
-    horizon = max(8.0, horizon)
-    shares = crowds[slots] ** -0.5
-    n_features = 1 + PER_SLOT * crowds.size + n_extra
-    ridge = horizon**0.5  # long returns overlap, so each step says less about them
+    # Many signals go without trends; past the budget, their levels are added onto each other.
+    depth, n_slots = np.clip(_BUDGET // max(1, n_others), 1, _DEPTH), min(n_others, _BUDGET)
+    firsts = np.empty(is_own.size, np.int64)
+    firsts[is_own] = 1 + _DEPTH * np.arange(n_own)
+    firsts[~is_own] = 1 + _DEPTH * n_own + depth * (np.arange(n_others) % _BUDGET)
+    shares = np.bincount(firsts)[firsts] ** -0.5
+    n_features = int(1 + _DEPTH * n_own + depth * n_slots + n_extra)
     if dense:  # all other signals together are expected to matter as much as one of its own
-        shares[~is_own] /= max(1, crowds.size - n_own) ** 0.5
+        shares[~is_own] /= max(1, n_slots) ** 0.5
         n_features = whole_lines(n_features, np.float64)
+    horizon = max(8.0, horizon)
+    ridge = horizon**0.5  # long returns overlap, so each step says less about them
     return Situation(
-        slots=slots,
+        firsts=firsts,
+        depths=np.where(is_own, _DEPTH, depth),
         shares=shares,
-        windows=np.array([max(2000.0, 20 * horizon), *np.geomspace(2, horizon / 2, PER_SLOT - 1)]),
-        signals=np.zeros((is_own.size, _SQUARES + PER_SLOT)),
+        windows=np.array([max(SHORTEST_MEMORY, 20 * horizon), horizon**0.5, 2.0, horizon / 2]),
+        signals=np.zeros((is_own.size, _SQUARES + _DEPTH)),
         covariance=new_covariances(1, n_features if dense else 0, ridge, np.float64)[0],
         turn=np.zeros(1, np.int64),
         ridge=ridge,
@@ -68,7 +73,7 @@ def observe(situation: Situation, row: Array, learning: bool, features: Array) -
         elif signal[COUNT] == 0:
             continue
         signal[COUNT] += 1
-        for k in range(PER_SLOT):
+        for k in range(situation.depths[i]):
             if learning or k > 0:  # frozen weights need the mean and the units that they know
                 change = signal[HELD] - signal[_AVERAGES + k]
                 signal[_AVERAGES + k] += change / min(signal[COUNT], windows[k])
@@ -77,7 +82,7 @@ def observe(situation: Situation, row: Array, learning: bool, features: Array) -
                 change = deviation * deviation - signal[_SQUARES + k]
                 signal[_SQUARES + k] += change / min(signal[COUNT], windows[0])
             feature = situation.shares[i] * _in_units(deviation, signal[_SQUARES + k])
-            features[1 + PER_SLOT * situation.slots[i] + k] += feature
+            features[situation.firsts[i] + k] += feature
 
 
 @lean_kernel

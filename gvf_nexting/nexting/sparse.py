@@ -78,7 +78,7 @@ def step_sparse(bank: Bank, journal: Journal, active: Array, cumulants: Array) -
     n, by_gvf, by_discount = journal.counts[_ENTRIES], bank.by_gvf[0], bank.by_discount[0]
     _enter(bank, journal, active)
     overlaps, gain = journal.overlaps[:n], journal.last[_CAPACITY - n :]
-    sweep(journal.weights, journal.traces, gain, overlaps, by_gvf, bank.offsets)
+    sweep(journal.weights, journal.traces, gain, overlaps, by_gvf, bank.offsets, bank.method)
     advance_traces(journal.traces, gain, overlaps, by_discount, bank.method, bank.step_size[0])
     # Entry 0 overlaps differently for each discount, which the dense kernels cannot express.
     for line, g in enumerate(range(0, by_gvf.shape[1], width(by_gvf))):

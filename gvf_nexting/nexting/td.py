@@ -63,6 +63,11 @@ class Bank(NamedTuple):
     bootstrap: float
 
 
+def number_type(discounts: Array, dtype: DTypeLike) -> "np.dtype[Any]":
+    """What weights and predictions are made of: `dtype`, or pairs of it for complex discounts."""
+    return np.result_type(dtype, np.complex64) if np.iscomplexobj(discounts) else np.dtype(dtype)
+
+
 def allocate(
     n_features: int,
     n_cumulants: int,
@@ -80,7 +85,7 @@ def allocate(
     Below 1 that keeps a second-order gain from feeding back on itself where |γ| is near 1.
     """
     discounts = np.asarray(discounts)
-    number = np.result_type(dtype, np.complex64) if np.iscomplexobj(discounts) else np.dtype(dtype)
+    number = number_type(discounts, dtype)
     line = whole_lines(1, number)
     offsets = np.arange(0, n_cumulants * discounts.size, line) % discounts.size
     if method == GRADIENT:  # its second set of weights follows the first, on the same traces
@@ -116,18 +121,43 @@ def dot(a: Array, b: Array) -> float:
 
 @lean_kernel
 def sweep(
-    weights: Array, traces: Array, gain: Array, features: Array, by_gvf: Array, offsets: Array
+    weights: Array,
+    traces: Array,
+    gain: Array,
+    features: Array,
+    by_gvf: Array,
+    offsets: Array,
+    method: int,
 ) -> None:
     """weights += ALONG_TRACE * traces + ALONG_GAIN * gain;  VALUE = features · weights"""
-    for g in range(0, by_gvf.shape[1], width(by_gvf)):
+    size = width(weights)
+    for g in range(0, by_gvf.shape[1], size):
         store(by_gvf, VALUE, g, repeat(by_gvf, 0.0))
+    # Plain TD has no term along the gain, which leaves registers for two lines: a third faster.
+    n_paired = offsets.size // 2 * 2 if method == ACCUMULATING else 0
     for first in range(0, features.size, ROWS_AT_ONCE):
-        last = min(first + ROWS_AT_ONCE, features.size)
-        for line in range(offsets.size):
-            g, d = line * width(weights), offsets[line]
+        # Unsigned indices are never tested for wrapping around.
+        start, stop = np.uint64(first), np.uint64(min(first + ROWS_AT_ONCE, features.size))
+        for line in range(0, n_paired, 2):
+            g, h, d, e = line * size, line * size + size, offsets[line], offsets[line + 1]
+            along_g, along_h = load(by_gvf, ALONG_TRACE, g), load(by_gvf, ALONG_TRACE, h)
+            value_g, value_h = load(by_gvf, VALUE, g), load(by_gvf, VALUE, h)
+            for i in range(start, stop):
+                weight_g = load(weights, i, g) + along_g * load(traces, i, d)
+                weight_h = load(weights, i, h) + along_h * load(traces, i, e)
+                value_g, value_h = (
+                    value_g + weight_g * features[i],
+                    value_h + weight_h * features[i],
+                )
+                store(weights, i, g, weight_g)
+                store(weights, i, h, weight_h)
+            store(by_gvf, VALUE, g, value_g)
+            store(by_gvf, VALUE, h, value_h)
+        for line in range(n_paired, offsets.size):
+            g, d = line * size, offsets[line]
             along_trace, along_gain = load(by_gvf, ALONG_TRACE, g), load(by_gvf, ALONG_GAIN, g)
             value = load(by_gvf, VALUE, g)
-            for i in range(np.uint64(first), np.uint64(last)):  # unsigned: never wraps around
+            for i in range(start, stop):
                 weight = load(weights, i, g) + along_gain * gain[i]
                 weight = weight + along_trace * load(traces, i, d)
                 store(weights, i, g, weight)
@@ -192,7 +222,7 @@ def step(bank: Bank, m: int, features: Array, gain: Array, cumulants: Array) -> 
     `gain` belongs to `features`, and is used once the transition out of them has ended.
     """
     traces, last_gain, by_gvf = bank.traces[m], bank.gain[m], bank.by_gvf[m]
-    sweep(bank.weights[m], traces, last_gain, features, by_gvf, bank.offsets)
+    sweep(bank.weights[m], traces, last_gain, features, by_gvf, bank.offsets, bank.method)
     advance_traces(traces, last_gain, features, bank.by_discount[m], bank.method, bank.step_size[0])
     learn(bank, m, cumulants, dot(last_gain, features))
     for i in range(gain.size):

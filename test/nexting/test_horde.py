@@ -265,3 +265,15 @@ def test_nothing_is_learned_while_frozen_or_across_a_gap(method):
     assert_close(horde.run(x, cumulants), np.einsum("cdf,tf->tcd", weights, x))
     assert_array_equal(horde.weights, weights)
     assert horde.run(x[:0], cumulants[:0]).shape == (0, 2, 1)
+
+
+@pytest.mark.parametrize("n_active", [None, 5])
+def test_threads_change_nothing_but_the_speed(n_active):
+    x, cumulants, active = stream(9, 100, 30, 7, n_active)
+    single, threaded = (Horde(30, 7, [0.3, 0.6, 0.9], 0.9, 0.003, threads=n) for n in (1, 3))
+    single.weights = threaded.weights = np.random.default_rng(0).normal(size=(7, 3, 30))
+    with pytest.raises(NextingError, match=r"cumulants\[6\] is nan"):
+        run(threaded, x, cumulants * [1, 1, 1, 1, 1, 1, np.nan], active)
+    assert_close(run(threaded, x, cumulants, active), run(single, x, cumulants, active))
+    threaded.interrupt()
+    assert_close(copy.deepcopy(threaded).weights, single.weights)

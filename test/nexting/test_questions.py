@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gvf_nexting import NextingError, storage
+from gvf_nexting.nexting.questions import FEATURES, Question, Questions, true_returns
+
+RATE = 20.0
+COLUMNS = ["range", "bumper", "speed"]
+BUMP = Question(until="bumper", above=0.5)
+SPEED = Question("speed", time_scale=0.5)
+
+
+def drive(steps):
+    """A robot that closes on walls 1 to 3 m away at a wavering 0.5 m/s."""
+    rng, distance, rows = np.random.default_rng(0), 2.0, []
+    for t in range(steps):
+        speed = 0.5 + 0.1 * np.sin(t / 5)
+        distance -= speed / RATE
+        rows.append([max(distance, 0) + rng.normal(0, 0.01), distance <= 0, speed])
+        if distance <= 0:
+            distance = rng.uniform(1, 3)
+    return np.array(rows)
+
+
+def unexplained(question, rows, features="dense", columns=COLUMNS, clean=None):
+    """The share of the true return's variance that the answers miss, in the second half."""
+    answers = Questions({"q": question}, columns, RATE, features).run(rows)[len(rows) // 2 :, 0]
+    truth = true_returns(question, columns, RATE, rows if clean is None else clean)[
+        len(rows) // 2 :
+    ]
+    assert np.isfinite(answers).all()
+    return np.nanmean((answers - truth) ** 2) / np.nanvar(truth)
+
+
+def test_true_returns_are_the_sums_that_a_question_defines():
+    rows = np.array([[np.nan, 1, np.nan, 4, 2, np.inf, 9], [0, 0, 0, np.nan, -3, 0, 0]]).T
+    question = Question("a", time_scale=2.0, until="b", above=5, below=-1)
+    expected = [np.nan, 1 + 4 / 2 + 2 / 4, 4 + 2 / 2, 2, np.nan, np.nan, np.nan]
+    assert_allclose(true_returns(question, ["a", "b"], 1.0, rows), expected)
+    waiting = Question(time_scale=1e9, until="b", below=-1)
+    assert_allclose(true_returns(waiting, ["a", "b"], 10.0, rows)[:4], [0.4, 0.3, 0.2, 0.1])
+
+
+@pytest.mark.parametrize(("features", "limit"), [("dense", 0.03), ("tiles", 0.15)])
+@pytest.mark.parametrize("question", [BUMP, SPEED, Question("speed", 60.0, "range", below=0.2)])
+def test_answers_approach_the_true_return(question, features, limit):
+    assert unexplained(question, drive(8000), features) < limit
+
+
+def test_a_long_time_scale_gives_the_seconds_until_the_bump():
+    rows = drive(8000)
+    answers = Questions({"q": Question(time_scale=1e3, until="bumper", above=0.5)}, COLUMNS, RATE)
+    errors = answers.run(rows)[:, 0] - rows[:, 0] / 0.5
+    assert np.abs(errors[4000:][rows[4000:, 1] == 0]).mean() < 0.15
+
+
+def test_a_robot_that_never_bumps_answers_the_time_scale():
+    assert_allclose(Questions({"q": BUMP}, COLUMNS, RATE).run(drive(500) * [1, 0, 1]), 10.0)
+
+
+@pytest.mark.parametrize("features", FEATURES)
+@pytest.mark.parametrize(("unit", "offset"), [(1e-6, 0), (1e5, 0), (1, 1e6)])
+def test_units_and_offsets_change_nothing(unit, offset, features):
+    rows = drive(3000)
+    expected = unexplained(SPEED, rows, features)
+    assert unexplained(SPEED, rows * unit + offset, features) == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("question", [BUMP, SPEED])
+def test_holes_glitches_and_a_crowd_of_signals_do_little_harm(question):
+    rng = np.random.default_rng(1)
+    clean = np.hstack([drive(6000), rng.normal(size=(6000, 60)), np.full((6000, 2), [7, np.nan])])
+    rows = clean.copy()
+    rows[:, [0, 2]] += np.where(rng.random((6000, 2)) < 0.3, np.nan, 0)
+    rows[1000, 0], rows[1500, 2], rows[1600, 2] = 1e12, -1e12, np.inf
+    columns = COLUMNS + [f"noise{i}" for i in range(62)]
+    assert unexplained(question, rows, columns=columns, clean=clean) < 0.1
+
+
+def test_tiles_learn_what_is_not_linear():
+    x = np.random.default_rng(0).uniform(-1, 1, 6000)
+    rows, question = np.column_stack([x, np.roll(x, 1) ** 2]), Question("y", time_scale=1 / RATE)
+    assert unexplained(question, rows, "tiles", ["x", "y"]) < 0.1
+    assert 0.9 < unexplained(question, rows, "dense", ["x", "y"]) < 2.1
+
+
+@pytest.mark.parametrize("features", FEATURES)
+def test_steps_a_run_and_a_saved_state_agree(features, tmp_path):
+    rows = drive(1200)
+    rows[:5, 2] = np.nan
+    whole, stepped = (Questions({"a": BUMP, "b": SPEED}, COLUMNS, RATE, features) for _ in "12")
+    expected = whole.run(rows)
+    assert_array_equal(np.isnan(expected), np.isnan(rows[:, 1:]))
+    assert_array_equal([stepped.step(row) for row in rows[:300]], expected[:300])
+    storage.save(tmp_path / "saved.npz", "questions", 1, stepped.state())
+    loaded = Questions.from_state(storage.load(tmp_path / "saved.npz", "questions", 1))
+    assert_array_equal(loaded.run(rows[300:]), expected[300:])
+    loaded.reset()
+    assert_array_equal(loaded.run(rows), expected)
+
+
+def test_frozen_answers_stay_right_and_learn_nothing():
+    rows, questions = drive(8000), Questions({"q": BUMP}, COLUMNS, RATE)
+    questions.run(rows[:4000])
+    questions.learning = False
+    before = questions.state()["hordes"][0]["bank"]["weights"]
+    errors = questions.run(rows[4000:])[:, 0] - true_returns(BUMP, COLUMNS, RATE, rows)[4000:]
+    assert np.nanmean(np.abs(errors)) < 0.2
+    assert_array_equal(questions.state()["hordes"][0]["bank"]["weights"], before)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Question(), "needs a"),
+        (lambda: Question("a", time_scale=0), "time_scale"),
+        (lambda: Question(until="a"), "threshold"),
+        (lambda: Question("a", above=1), "until"),
+        (lambda: Question(until="a", above=np.nan), "finite"),
+        (lambda: Question(until="a", above=0, below=1), "swap"),
+        (lambda: Questions({"q": Question("sped")}, COLUMNS, RATE), "nearest are speed"),
+        (lambda: Questions({"q": BUMP}, COLUMNS, RATE, "sparse"), "dense or tiles"),
+        (lambda: Questions({"q": BUMP}, COLUMNS, 0), "rate"),
+        (lambda: Questions({"q": BUMP}, COLUMNS, RATE).step([1, 2]), "shape"),
+    ],
+)
+def test_mistakes_are_named(make, message):
+    with pytest.raises(NextingError, match=message):
+        make()
