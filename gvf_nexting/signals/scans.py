@@ -55,3 +55,4 @@ def sector_of_beams(angle_min: float, angle_increment: float, count: int) -> NDA
 
 def compile_kernels() -> None:
     nearest_ranges(0.0, 1.0, 0.0, 1.0, [distance(1.0, 0.0, 1.0)])
+    sector_of_beams(0.0, 1.0, 1)

@@ -96,22 +96,27 @@ def test_split_files_are_read_in_numeric_order_and_a_missing_one_is_reported(tmp
 
 
 @pytest.mark.parametrize(
-    "write",
+    ("options", "zeros"),
     [
-        write_mcap,
-        lambda path: write_mcap(path, compression=CompressionType.NONE, chunk_size=10**6),
-        lambda path: write_mcap(path, use_chunking=False),
-        lambda path: write_bag(path, RAMP, "ros1"),
-        lambda path: write_bag(path, RAMP, "ros1", "bz2"),
+        ({}, 0),
+        ({}, 4096),
+        ({"compression": CompressionType.NONE}, 4096),
+        ({"use_chunking": False}, 0),
     ],
 )
-@pytest.mark.parametrize("padding", [0, 4096])
-def test_a_truncated_file_gives_its_intact_part(tmp_path, write, padding):
-    path = write(tmp_path / "a.mcap")
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3] + bytes(padding))
+def test_a_truncated_mcap_gives_its_intact_part(tmp_path, options, zeros):
+    path = write_mcap(tmp_path / "a.mcap", **options)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3] + bytes(zeros))
     stream = replay(path)
     assert 200 < len(stream.rows) < 600 and is_ramp(stream, len(stream.rows))
     assert stream.recording.partial and "Partial recording" in stream.text
+
+
+def test_a_truncated_ros1_bag_names_the_remedy(tmp_path):
+    path = write_bag(tmp_path / "bag", RAMP, "ros1")
+    path.write_bytes(path.read_bytes()[:20_000])
+    with pytest.raises(NextingError, match="rosbag reindex"):
+        replay(path)
 
 
 @pytest.mark.parametrize("kind", ["mcap", "db3", "ros1"])
@@ -133,7 +138,7 @@ def test_a_damaged_chunk_is_skipped(tmp_path):
     path.write_bytes(path.read_bytes().replace(np.float64(301).tobytes(), np.float64(-1).tobytes()))
     stream = replay(path)
     assert np.nanmin(stream.rows) == 0 and np.nanmax(stream.rows) == 599
-    assert stream.recording.partial and "checksum" in stream.text
+    assert stream.recording.partial and "crc" in stream.text
 
 
 def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
 
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
 from gvf_nexting.errors import NextingError
@@ -21,7 +22,6 @@ from gvf_nexting.recordings.bags.storage import (
     Damaged,
     Record,
     Storage,
-    decompress,
 )
 from gvf_nexting.recordings.events import BATCH, LATEST, Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
@@ -130,6 +130,7 @@ class Bag(Recording):
             except Damaged as error:
                 problems.append(f"cannot read {file}: {error}")
                 continue
+            self._cleanup.callback(storages[-1].close)
             if not storages[-1].is_whole:
                 intact = counted(sum(storages[-1].counts.values()), "intact message")
                 self.note_damage(f"{file.name} is truncated or damaged; using its {intact}.")
@@ -151,9 +152,12 @@ class Bag(Recording):
             # No CDR message starts like this, so each one was compressed by itself.
             is_cdr = storage.channels[next(iter(wanted))].encoding == "cdr"
             if is_cdr and records and records[0][2].startswith(ZSTD_MAGIC):
-                return [(label, stamp, decompress("zstd", data)) for label, stamp, data in records]
+                unpacker = zstandard.ZstdDecompressor().decompressobj
+                return [
+                    (label, stamp, unpacker().decompress(data)) for label, stamp, data in records
+                ]
             return records
-        except (Damaged, OSError) as error:
+        except (Damaged, OSError, zstandard.ZstdError) as error:
             self.note_damage(f"skipped a damaged part of {storage.path.name} ({error}).")
             return []
 

@@ -1,4 +1,4 @@
-"""rosbag2's .db3 files."""
+"""rosbag2's .db3 files, through sqlite3."""
 
 import contextlib
 import sqlite3

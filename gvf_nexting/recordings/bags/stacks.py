@@ -1,7 +1,9 @@
 """Decodes many messages at once, as one message that holds an array in place of each number.
 
 Messages of one type whose strings and sequences have the same lengths have every field at the
-same offset. Laid end to end, each field is then a strided view of the bytes.
+same offset. Laid end to end, each field is then a strided view of the bytes. This spares
+the Python work per message that would otherwise be most of the reading time. The definitions come
+from rosbags, which also decodes whatever does not stack.
 """
 
 from collections.abc import Iterator, Sequence

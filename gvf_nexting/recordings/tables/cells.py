@@ -1,4 +1,7 @@
-"""Numbers as people and spreadsheets write them."""
+"""Cells as numbers. `float` reads them, and only what it refuses is looked at more closely.
+
+A CSV library has to be told the decimal mark, and reads 1,234 without a word if told wrongly.
+"""
 
 import math
 import re

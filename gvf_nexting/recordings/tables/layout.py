@@ -1,4 +1,8 @@
-"""How a text file is laid out: its separator, its header, and where its numbers start."""
+"""How a text file is laid out: its separator, its header, and where its numbers start.
+
+The csv module splits the lines. Its Sniffer is not used, because a title row or decimal commas
+mislead it.
+"""
 
 import csv
 import itertools
