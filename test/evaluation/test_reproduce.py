@@ -56,8 +56,8 @@ def test_the_posters_learners_finish_in_its_order(tmp_path):
 
 
 def write_log(path, steps):
-    t = np.arange(steps) / 100
-    table = np.column_stack([t, 50 + 9 * np.sin(3 * t), np.cos(3 * t), np.ones(steps)])
+    t = np.r_[np.arange(20) - 9000, np.arange(steps)] / 100 + 100  # a false start, then a gap
+    table = np.column_stack([t, 50 + 9 * np.sin(3 * t), np.cos(3 * t), np.ones_like(t)])
     np.savetxt(path, table, delimiter=",", header="time,$\\a$,b,still", comments="")
     return str(path)
 
@@ -65,15 +65,18 @@ def write_log(path, steps):
 def test_nexting_learns_the_returns_of_a_rotation(tmp_path, capsys):
     log = write_log(tmp_path / "log.csv", 8000)
     assert main(["reproduce", "critterbot", log, "--output", str(tmp_path / "new")]) == 0
-    _, over_constant, over_persistence = cells(capsys.readouterr().out, "0.95")
-    assert float(over_constant) < 0.1 and float(over_persistence) < 0.3
+    text = capsys.readouterr().out
+    assert "8,000 steps" in text and "longest of the log's 2 stretches" in text
+    horde, forecaster, constant = map(float, cells(text, "0.95")[1:])
+    assert max(horde, forecaster) < 0.3 and constant > 1
     assert is_drawn(tmp_path / "new" / "critterbot.png")
 
 
 def test_nexting_on_the_critterbot(shared_data, tmp_path, capsys):
     log = shared_data / "recordings" / "critterbot_wandering"
     assert main(["reproduce", "critterbot", str(log), "--output", str(tmp_path)]) == 0
-    assert float(cells(capsys.readouterr().out, "0.8")[1]) < 0.5
+    horde, forecaster, constant = map(float, cells(capsys.readouterr().out, "0.8")[1:])
+    assert horde < constant / 2 and forecaster < 1
 
 
 @pytest.mark.parametrize(

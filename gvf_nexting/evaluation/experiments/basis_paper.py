@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Final
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from gvf_nexting.evaluation.experiments import chain, curves, mackey_glass
 from gvf_nexting.evaluation.experiments.curves import Result
 from gvf_nexting.evaluation.experiments.output import save_figure, table
 
 _COLOURS = {curves.LITERAL: "C0", curves.DEFAULT: "C2", "direct RLS": "C7"}
-_STYLES: Final = ("-", "--")  # of the first and second question
 
 
 def reproduce(folder: Path) -> str:
@@ -22,7 +19,8 @@ def reproduce(folder: Path) -> str:
 
 def report(results: Sequence[Result], folder: Path) -> str:
     path = save_figure(_figure(results), folder / "basis-figure-1.png")
-    return "\n\n".join([*map(_describe, results), f"Figure: {path}"])
+    rule = '"Agrees" means within 10% where the paper says equal, and 25% of any other figure.'
+    return "\n\n".join([*map(_describe, results), rule, f"Figure: {path}"])
 
 
 def _describe(result: Result) -> str:
@@ -54,17 +52,13 @@ def _describe(result: Result) -> str:
 def _figure(results: Sequence[Result]) -> Figure:
     figure = Figure((11, 5.2), layout="constrained")
     for axes, result in zip(figure.subplots(1, len(results)), results, strict=True):
-        keys = []
         for name, errors in result.errors.items():
             thousands = curves.BLOCK / 1000 * np.arange(1, len(errors) + 1)
             colour, width = _COLOURS.get(name, "C1"), 2.5 if name == curves.LITERAL else 1
-            for curve, style in zip(errors.T, _STYLES, strict=True):
-                axes.semilogy(thousands, curve, style, color=colour, linewidth=width)
-            keys.append(Line2D([], [], color=colour, label=name))
-        for question, style in zip(result.questions, _STYLES, strict=True):
-            keys.append(Line2D([], [], color="black", linestyle=style, label=question))
+            axes.semilogy(thousands, errors[:, 0], color=colour, linewidth=width, label=name)
+            axes.semilogy(thousands, errors[:, 1], "--", color=colour, linewidth=width)
+        for question, style in zip(result.questions, ["k-", "k--"], strict=True):
+            axes.plot([], [], style, label=question)
         axes.set(title=result.title, xlabel="thousands of steps", ylabel=f"online {result.measure}")
-        axes.legend(
-            handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncol=2, frameon=False
-        )
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncol=2, frameon=False)
     return figure

@@ -57,7 +57,7 @@ def reproduce(steps: int = 600_000, seed: int = 0) -> Result:
         f"size {STEP_SIZES[alpha]:g} and ridge {RIDGES[ridge]:g}, and direct TD has "
         f"{STEP_SIZES[direct_alpha]:g}. With {STEP_SIZES[0]:g} for both, direct TD catches up at "
         f"step {fastest:,.0f}. Forecaster takes signals, not states, so the default here is Horde "
-        "and DiscountBasis, untuned, on the same discounts.",
+        "and DiscountBasis, untuned, on the same discounts; its small step size makes it slower.",
         _claims(literal[alpha, ridge], direct[direct_alpha]),
     )
 
@@ -100,6 +100,6 @@ def _claims(basis: Floats, direct: Floats) -> list[Claim]:
         Claim(
             "direct TD catches up near step 430,000",
             f"within 10% at step {caught_up:,.0f}",
-            365_000 <= caught_up <= 560_000,
+            0.75 < (caught_up - 300_000) / 130_000 < 1.25,
         ),
     ]

@@ -120,6 +120,6 @@ def _claims(basis: Floats, direct: Floats) -> list[Claim]:
         Claim(
             "Direct AR needs almost 100,000 steps",
             f"{wait:,.0f} to get within 10% of its final MSE",
-            50_000 <= wait <= 200_000,
+            0.75 < wait / 100_000 < 1.25,
         ),
     ]
