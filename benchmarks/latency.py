@@ -6,9 +6,11 @@ python benchmarks/latency.py --generic   # no AVX, and the nodes on one core
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 
 import live
 import numpy as np
@@ -36,6 +38,21 @@ TURTLEBOT = {
 ROUNDS, ROUND_SECONDS = 10, 0.7
 
 
+@dataclass
+class Rival:
+    process: subprocess.Popen[bytes]
+    sensor: live.Sensor
+    answers: live.Answers
+    sent: int = 0
+    cpu: float = 0.0
+
+    def play(self, bench: live.Bench, seconds: float) -> None:
+        self.cpu -= live.cpu_seconds(self.process)
+        self.sent += bench.play([self.sensor], seconds)
+        bench.drain(self.answers)
+        self.cpu += live.cpu_seconds(self.process)
+
+
 def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) -> None:
     sensors = [live.Sensor(bench.node, f"/turtlebot/{t}", *how) for t, how in TURTLEBOT.items()]
     answers = live.Answers(bench.node, "/turtlebot/nexting/forecast/h500ms", JointState, 0.5)
@@ -53,45 +70,46 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
         cpu = 100 * (live.cpu_seconds(node) - before) / 5
         print(f"| {start} | {ready:.1f} | {cpu:.1f} | {live.resident_megabytes(node):.0f} |")
         live.stop(node)
-        bench.drain(0.3)
+        bench.drain(answers)
 
 
 def latency(bench: live.Bench, prefix: list[str], environment: dict[str, str]) -> None:
-    bench.start([*prefix, sys.executable, "-c", RELAY], "/relay")
-    rivals = {"empty relay": ("/relay", live.Answers(bench.node, "/relay/out", Imu))}
-    for name, namespace in ("nexting", "/one"), ("nexting, all 7 topics read", "/all"):
-        command = [*prefix, *live.NEXTING_NODE]
-        bench.start(command, namespace, environment, trigger="imu", rate=1000)
-        topic = f"{namespace}/nexting/forecast/h100ms"
-        rivals[name] = namespace, live.Answers(bench.node, topic, JointState, 0.1)
-    others = ["surprise", "forecast/h500ms", "forecast/h1000ms"]
-    others += [f"expected_error/h{ms}ms" for ms in (100, 500, 1000)]
-    for topic in others:
-        bench.node.create_subscription(JointState, f"/all/nexting/{topic}", len, 1, raw=True)
+    def rival(namespace: str, command: list[str], answers: live.Answers, **parameters: object):
+        process = bench.start([*prefix, *command], namespace, environment, **parameters)
+        return Rival(process, live.Sensor(bench.node, f"{namespace}/imu", live.imu, 1000), answers)
 
-    sensors = {
-        name: live.Sensor(bench.node, f"{namespace}/imu", live.imu, 1000)
-        for name, (namespace, _) in rivals.items()
+    def nexting(namespace: str) -> Rival:
+        answers = live.Answers(bench.node, f"{namespace}/nexting/forecast/h100ms", JointState, 0.1)
+        return rival(namespace, live.NEXTING_NODE, answers, trigger="imu", rate=1000)
+
+    relayed = live.Answers(bench.node, "/relay/out", Imu)
+    rivals = {
+        "empty relay": rival("/relay", [sys.executable, "-c", RELAY], relayed),
+        "nexting, one topic read": nexting("/one"),
+        "nexting, all seven read": nexting("/all"),
     }
-    for name, (_, answers) in rivals.items():
-        bench.wait_for(sensors[name].publisher.get_subscription_count)
-        bench.play([sensors[name]], 3.5)  # past the node's tape of first messages
-        bench.drain()
-        answers.microseconds.clear()
-    sent = dict.fromkeys(rivals, 0)
-    for _ in range(ROUNDS):  # in turns, so that all meet the same noise
-        for name, sensor in sensors.items():
-            sent[name] += bench.play([sensor], ROUND_SECONDS)
-            bench.drain()
+    others = ["surprise", "forecast/h500ms", "forecast/h1000ms"]
+    for topic in others + [f"expected_error/h{ms}ms" for ms in (100, 500, 1000)]:
+        bench.node.create_subscription(JointState, f"/all/nexting/{topic}", len, 1000, raw=True)
 
-    print("| 1 kHz IMU | median (µs) | p99 (µs) | median / relay | p99 / relay | answered |")
+    for each in rivals.values():
+        bench.wait_for(each.sensor.publisher.get_subscription_count)
+        each.play(bench, 3.5)  # past the node's tape of first messages
+        each.answers.microseconds.clear()
+        each.sent, each.cpu = 0, 0.0
+    for _ in range(ROUNDS):  # in turns, so that all meet the same noise
+        for each in rivals.values():
+            each.play(bench, ROUND_SECONDS)
+
+    print("| 1 kHz IMU | median (µs) | p99 (µs) | over the relay's | CPU (µs each) | answered |")
     print("|---|---|---|---|---|---|")
-    relay = np.percentile(rivals["empty relay"][1].microseconds, [50, 99])
-    for name, (_, answers) in rivals.items():
-        median, p99 = np.percentile(answers.microseconds, [50, 99])
+    relay = np.percentile(relayed.microseconds, [50, 99])
+    for name, each in rivals.items():
+        median, p99 = np.percentile(each.answers.microseconds, [50, 99])
+        answered = len(each.answers.microseconds)
         print(
-            f"| {name} | {median:.0f} | {p99:.0f} | {median / relay[0]:.2f} | "
-            f"{p99 / relay[1]:.2f} | {len(answers.microseconds) / sent[name]:.2%} |"
+            f"| {name} | {median:.0f} | {p99:.0f} | {median / relay[0]:.2f}, {p99 / relay[1]:.2f} "
+            f"| {1e6 * each.cpu / answered:.0f} | {answered / each.sent:.2%} |"
         )
 
 

@@ -147,9 +147,12 @@ class Bench:
             self.executor.spin_once(timeout_sec=max(min(due) - time.monotonic(), 1e-6))
         return sent
 
-    def drain(self, seconds: float = 0.05) -> None:
-        end = time.monotonic() + seconds
-        self.wait_for(lambda: time.monotonic() > end)
+    def drain(self, answers: Answers) -> None:
+        """Wait until no more answers come."""
+        count = -1
+        while count < len(answers.microseconds):
+            count, end = len(answers.microseconds), time.monotonic() + 0.1
+            self.wait_for(lambda end=end: time.monotonic() > end)
 
 
 @contextlib.contextmanager

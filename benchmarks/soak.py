@@ -32,7 +32,7 @@ def main() -> None:
         )
         bench.wait_for(lambda: all(s.publisher.get_subscription_count() for s in (imu, *others)))
         bench.play([imu, *others], 5)
-        bench.drain(1)
+        bench.drain(answers)
 
         print("| minute | memory (MB) | CPU (µs per step) | median (µs) | p99 (µs) | answered |")
         print("|---|---|---|---|---|---|")
@@ -44,7 +44,7 @@ def main() -> None:
                 if chance.random() < 0.05:  # the IMU drops out too
                     bench.play(others, SPELL_SECONDS / 2)
                 sent += bench.play([imu, *awake], SPELL_SECONDS)
-            bench.drain(0.5)
+            bench.drain(answers)
             median, p99 = np.percentile(answers.microseconds, [50, 99])
             print(
                 f"| {row * row_minutes:g} | {live.resident_megabytes(node):.1f} | "

@@ -26,7 +26,7 @@
     horizons: [0.1, 0.5, 1.0]
 
     # The longest horizon that can ever be asked of what is learned.
-    # Default 0.0: 10 s, or twice the longest of `horizons` if that is more.
+    # Default 0.0: the longest of 10 s, 300 steps and twice the longest of `horizons`.
     max_horizon: 0.0
 
     # Time scales of discounted predictions of every signal: the sum over j of γ^j · y[t + 1 + j],

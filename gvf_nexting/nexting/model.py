@@ -47,7 +47,7 @@ class Model:
             signals,
             rate,
             settings.horizons,
-            max_horizon=settings.reach,
+            max_horizon=settings.reach(rate),
             inputs=inputs,
             angles=angles,
         )

@@ -12,7 +12,7 @@ from typing import Literal
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.questions import Question
 
-DEFAULT_MAX_HORIZON = 10.0
+_REACH_SECONDS, _REACH_STEPS = 10.0, 300  # a much longer reach costs accuracy at short horizons
 MAX_RATE = 10_000.0
 MAX_OUTPUTS = 100  # of horizons, and of time scales: each has its own topics
 CHANGEABLE = ("horizons", "time_scales", "learning")  # while it runs
@@ -63,14 +63,13 @@ class NextingSettings:
                 )
 
     @property
-    def reach(self) -> float:
-        """The longest horizon that a new model should be able to answer."""
-        return self.max_horizon or max(DEFAULT_MAX_HORIZON, 2 * max(self.horizons))
-
-    @property
     def question_signals(self) -> tuple[str, ...]:
         """What the questions are about. Those that are not forecast must be read as inputs."""
         return tuple(dict.fromkeys(s for q in self.questions.values() for s in q.signals))
+
+    def reach(self, rate: float) -> float:
+        """The longest horizon that a new model at this rate should be able to answer."""
+        return self.max_horizon or max(_REACH_SECONDS, _REACH_STEPS / rate, 2 * max(self.horizons))
 
     def check_reach(self, reach: float) -> None:
         if max(self.horizons) > reach:

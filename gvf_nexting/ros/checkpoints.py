@@ -32,6 +32,7 @@ class Checkpoints:
         self, node: Node, path: str | None, period: float, snapshot: Callable[[], Writer | None]
     ) -> None:
         self.path = Path(path).expanduser().resolve() if path else None
+        self.automatic = True  # False leaves saving to ~/save
         self.problem: str | None = None  # why the last save failed
         self._node, self._snapshot = node, snapshot
         self._worker = ThreadPoolExecutor(max_workers=1)
@@ -63,11 +64,11 @@ class Checkpoints:
 
     def close(self) -> None:
         """Save once more, and wait until it is on disk."""
-        if self.path:
+        if self.path and self.automatic:
             self._save()
         self._worker.shutdown()
         self._held.close()
-        if self.path and self.problem:
+        if self.path and self.automatic and self.problem:
             raise NextingError(self.problem)
 
     def _claim(self, path: Path) -> None:
@@ -82,12 +83,14 @@ class Checkpoints:
             raise NextingError(
                 f"another node is using the checkpoint {path}; give each node a file of its own"
             ) from None
-        except OSError as error:  # it can still be read
-            self.problem = f"cannot write beside {path}: {error.strerror}"
-            self._node.get_logger().error(self.problem)
+        except OSError as error:
+            if not os.access(path, os.R_OK):  # a read-only one can still be resumed
+                raise NextingError(
+                    f"cannot write the checkpoint {path}: {error.strerror}; choose a writable place"
+                ) from error
 
     def _save_unless_busy(self) -> None:
-        if self._saving is None or self._saving.done():
+        if self.automatic and (self._saving is None or self._saving.done()):
             self._save()
 
     def _save_and_reply(self, response: Trigger.Response, header: Any) -> None:

@@ -101,10 +101,9 @@ class Diagnostics:
             stale = [] if mask is None else [grid.columns[c] for c in columns if mask[c]]
             if level == OK and len(stale) == len(columns) and (columns or age > max(1, 5 / rate)):
                 level, text = WARN, "stale"
-            elif level == OK and stale:
-                level, text = WARN, f"stale: {', '.join(stale)}"
             signals = [c for c in columns if c < len(stepper.model.forecaster.signals)]
-            values = {"rate (Hz)": rate, "age (s)": age, **_skills(stepper.model, signals)}
+            values = {"rate (Hz)": rate, "age (s)": age, "stale signals": ", ".join(stale)}
+            values |= _skills(stepper.model, signals)
         return self._status(topic, level, text, values)
 
     def _status(

@@ -14,7 +14,8 @@ def other_robot(
     """The namespace below this one to whose robot the topic belongs, if there is one.
 
     `nodes` holds the graph's (name, namespace) pairs. A namespace is a robot's if it has a nexting
-    node, is named like one of a fleet, or has both a node and a topic that only whole robots have.
+    node, is named like one of a fleet, or has a node and either a topic that only whole robots
+    have or the twin of one of ours.
     """
     inhabited = list(nodes)
     for inner in _between(namespace, topic):
@@ -23,6 +24,7 @@ def other_robot(
             _ROBOT_NAME.fullmatch(inner.rpartition("/")[2])
             or any(name == "nexting" or f"{inner}/{name}/surprise" in topics for name in names)
             or (names and any(f"{inner}/{name}" in topics for name in _ROBOT_TOPICS))
+            or (names and namespace.rstrip("/") + topic.removeprefix(inner) in topics)
         ):
             return inner
     return None

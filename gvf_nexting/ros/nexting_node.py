@@ -28,7 +28,7 @@ from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
 from gvf_nexting.ros.session import Session
 from gvf_nexting.ros.stepper import Stepper
 from gvf_nexting.ros.subscriptions import Subscriptions
-from gvf_nexting.signals import scans
+from gvf_nexting.signals import derived
 
 _POLL_PERIOD = 0.2
 _START_UP_SECONDS = 10.0  # a selector can be checked only once DDS has found its topic
@@ -46,9 +46,10 @@ class NextingNode(Node):
         if saved:
             settings = with_resolved_topics(self, resume(saved, settings, self.get_namespace()))
             saved.configure(settings)
+            self._checkpoints.automatic = settings.learning  # a frozen model has nothing to add
             self.get_logger().info(f"resuming after {saved.forecaster.steps:,} steps")
         compile_kernels(settings)
-        scans.compile_kernels()
+        derived.compile_kernels()
 
         self._session = Session(settings, saved, self._publish, self._on_model_change)
         self._outputs = Outputs(self, settings)
@@ -74,8 +75,18 @@ class NextingNode(Node):
 
     def _listener(self, topic: str, message_class: Any) -> Callable[[bytes], None]:
         def hear(data: bytes) -> None:
+            if topic in self._diagnostics.errors:  # it was queued before the topic was dropped
+                return
             start = time.perf_counter()
-            message = deserialize_message(data, message_class)
+            try:
+                message = deserialize_message(data, message_class)
+            except (RuntimeError, ValueError):
+                self.get_logger().warning(
+                    f"skipping unreadable messages on {topic}; was its publisher built from "
+                    "another definition of the type?",
+                    throttle_duration_sec=10,
+                )
+                return
             try:
                 self._session.hear(topic, message, len(data), self._now().nanoseconds)
             except NextingError as error:
@@ -144,6 +155,7 @@ class NextingNode(Node):
             self._session.configure(settings)
         except NextingError as error:
             return SetParametersResult(successful=False, reason=str(error))
+        self._checkpoints.automatic |= settings.learning
         self._arrange_outputs()
         return SetParametersResult(successful=True)
 

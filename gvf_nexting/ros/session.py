@@ -13,7 +13,7 @@ from gvf_nexting.signals.expansion import Columns
 from gvf_nexting.signals.messages import Message
 
 _TAPE_MESSAGES, _TAPE_BYTES = 3000, 8_000_000
-_STAND_IN_RATE = 10.0  # for the frozen model that answers until the rate is known
+_STAND_IN_RATE = 100.0  # for the frozen model that answers until the rate is known
 _FASTER = 1.5  # by this factor, a late topic is worth a change of rate
 
 

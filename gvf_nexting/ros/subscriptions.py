@@ -76,7 +76,8 @@ class Subscriptions:
         self._sightings[topic] += 1
         if is_candidate and is_sensor(topic, type_name):
             nameless = any(publisher.node_name == _UNKNOWN_NODE for publisher in publishers)
-            if nameless and self._sightings[topic] < _POLLS_FOR_A_NAME:
+            is_nested = topic.rpartition("/")[0] != node.get_namespace().rstrip("/")
+            if is_nested and nameless and self._sightings[topic] < _POLLS_FOR_A_NAME:
                 return
             nodes = node.get_node_names_and_namespaces()
             if robot := other_robot(topic, node.get_namespace(), self._graph, nodes):

@@ -3,7 +3,9 @@ import pytest
 from gvf_nexting.ros.discovery import other_robot
 
 TOPICS = {"/alice/odom", "/alice/imu", "/diff_drive/odom", "/camera/imu", "/bob/ahead/surprise"}
+TOPICS |= {"/scan", "/carol/scan", "/rear/scan"}
 NODES = [("driver", "/alice"), ("diff_drive", "/"), ("camera", "/camera"), ("ahead", "/bob")]
+NODES += [("lidar", "/carol")]
 
 
 @pytest.mark.parametrize(
@@ -16,6 +18,8 @@ NODES = [("driver", "/alice"), ("diff_drive", "/"), ("camera", "/camera"), ("ahe
         ("/alice/imu", "/alice", None),
         ("/robot1/imu/data", "/robot1", None),
         ("/alice/imu", "/", "/alice"),
+        ("/rear/scan", "/", None),
+        ("/carol/scan", "/", "/carol"),
         ("/bob/imu", "/", "/bob"),
         ("/robot1/imu/data", "/", "/robot1"),
         ("/fleet/tb3_0/scan", "/fleet", "/fleet/tb3_0"),

@@ -107,6 +107,12 @@ def test_with_no_parameters_it_follows_its_own_robots_sensors_as_they_come_and_g
     far = ros.listen(JointState, "/nexting/forecast/h8000ms")
     until(lambda: far and not ros.node.count_publishers("/nexting/forecast/h100ms"))
 
+    # One sensor too big to forecast is left out, and the rest carry on.
+    crowd = JointState(name=[f"j{k}" for k in range(2500)], position=[0.0] * 2500)
+    add("/crowd", JointState, lambda _: crowd)
+    until(lambda: "limit" in health["/crowd"].message)
+    del feeds["/crowd"]
+
     stopped = feeds.pop("/imu")
     until(lambda: math.isnan(latest(forecasts)[GYRO]) and health["/imu"].message == "stale")
     until(lambda: latest(forecasts)["/scan.nearest.front"] == pytest.approx(1.0))
@@ -178,7 +184,7 @@ def test_a_checkpoints_sensors_may_start_late_and_learning_can_be_frozen_and_res
     swings = np.sin(math.tau * np.arange(1000) / 50)
     model.run(np.column_stack([2 + swings, swings]))
     model.save(ros.folder / "model.npz")
-    ros.start("nexting_node", checkpoint="model.npz", trigger="/imu")
+    node = ros.start("nexting_node", checkpoint="model.npz", trigger="/imu")
     forecasts, publisher = ros.listen(JointState, FORECAST), sensor(ros, Imu, "/imu")
     connect(ros, publisher, FORECAST)
     swing = (imu(step / 50) for step in itertools.count(1000))
@@ -187,6 +193,9 @@ def test_a_checkpoints_sensors_may_start_late_and_learning_can_be_frozen_and_res
     assert tuple(forecasts[-1].name) == names
     assert math.isnan(latest(forecasts)["/sonar.range"])
     assert latest(forecasts)[GYRO] < -0.8
+
+    publisher.publish(serialize_message(imu(0))[:40])
+    ros.wait_for(lambda: "unreadable messages on /imu" in node.output)
 
     assert set_parameter(ros, "learning", False).successful
     assert ros.call(Trigger, "/nexting/reset").success
