@@ -82,7 +82,8 @@ class Follower:
     def _check_arrival(self, pose: Pose, stuck: bool) -> None:
         """Aim for half the tolerance, but settle for most of it rather than circle the goal."""
         left = math.hypot(self.route.goal.x - pose.x, self.route.goal.y - pose.y)
-        share = 1.0 if self.at_goal else 0.75 if stuck else 0.5
+        # Turning on the spot does not move the robot, but a new localisation seems to.
+        share = 2.0 if self.at_goal else 0.75 if stuck else 0.5
         self.at_goal = left <= share * self._settings.goal_tolerance
 
     def _turn_rate(self, error: float) -> float:

@@ -35,11 +35,14 @@ class Guard:
 
     def see(self, now: float, scan: Scan, odometry: Pose) -> None:
         """Take in a scan. Earlier points stay where it is blind, as it is right by the lidar."""
-        distances, beams = scan.beside(self._points, odometry)
+        earlier = self._points[: len(self._seen)]
+        distances, beams = scan.beside(earlier, odometry)
         in_blind_zone = distances < scan.range_min + STOP_MARGIN
-        kept = ~np.isfinite(beams).all(axis=1) & (in_blind_zone | (now - self._seen < RECALL))
-        fresh = _within(scan.returns, scan.too_close(), self._reach, *odometry)
-        self._points = np.concatenate([fresh, self._points[kept]])
+        kept = ~np.isfinite(beams).all(axis=1) & (in_blind_zone | (abs(now - self._seen) < RECALL))
+        fresh = _within(scan.returns, self._reach, *odometry)
+        # What is too close to measure has no known place, so it counts for this scan alone.
+        touching = _within(scan.too_close(), self._reach, *odometry)
+        self._points = np.concatenate([fresh, earlier[kept], touching])
         self._seen = np.concatenate([np.full(len(fresh), now), self._seen[kept]])
         self._scan = scan
 
@@ -54,6 +57,8 @@ class Guard:
         x, y, yaw = odometry
         radius = self._radius + SIDE_MARGIN
         room = _room(self._points, x, y, yaw + course, curvature, radius, self._reach) - STOP_MARGIN
+        if self._scan and self._scan.range_max < math.inf:
+            room = min(room, self._scan.range_max - radius)
         # The speed v at which v·delay + v²/(2·braking) uses up the room.
         lost = self._braking * (self._delay + age)
         speed = math.sqrt(lost**2 + 2 * self._braking * max(room, 0.0)) - lost
@@ -68,24 +73,23 @@ class Guard:
         """Whether the last scan has returns from all across the space behind the robot."""
         if self._scan is None:
             return False
-        angles = np.arange(math.pi / 2, 3 * math.pi / 2, MAX_BLIND_ANGLE / 5)[:30]
-        angles = np.concatenate([angles, math.tau - angles])
+        sectors = round(math.pi / MAX_BLIND_ANGLE)
+        angles = np.linspace(math.pi / 2, 3 * math.pi / 2, 5 * sectors)
         rim = (self._radius + STOP_MARGIN) * np.column_stack([np.cos(angles), np.sin(angles)])
         _, beams = self._scan.beside(rim)
-        return bool(np.isfinite(beams).reshape(-1, 10).any(axis=1).all())
+        return bool(np.isfinite(beams).reshape(sectors, -1).any(axis=1).all())
 
 
 @kernel
-def _within(a: Floats, b: Floats, reach: float, x: float, y: float, yaw: float) -> Floats:
-    """The points of `a` and `b` within reach of the robot, in the frame of its pose."""
-    near = np.empty((len(a) + len(b), 2))
+def _within(points: Floats, reach: float, x: float, y: float, yaw: float) -> Floats:
+    """The points within reach of the robot, moved from its own frame to that of its pose."""
+    near = np.empty_like(points)
     cos, sin, count = math.cos(yaw), math.sin(yaw), 0
-    for points in (a, b):
-        for i in range(len(points)):
-            px, py = points[i, 0], points[i, 1]
-            if px * px + py * py < reach * reach:
-                near[count, 0], near[count, 1] = x + cos * px - sin * py, y + sin * px + cos * py
-                count += 1
+    for i in range(len(points)):
+        px, py = points[i, 0], points[i, 1]
+        if px * px + py * py < reach * reach:
+            near[count, 0], near[count, 1] = x + cos * px - sin * py, y + sin * px + cos * py
+            count += 1
     return near[:count]
 
 
@@ -101,7 +105,7 @@ def _room(
 ) -> float:
     """How far a disc can go along an arc before it meets a point that it is moving towards."""
     chord = reach if curvature == 0 else min(reach, 0.1 / abs(curvature))
-    travelled = 0.0
+    travelled, heading = 0.0, heading + chord * curvature / 2
     while travelled < reach and abs(travelled * curvature) < math.pi:
         cos, sin = math.cos(heading), math.sin(heading)
         room = np.inf

@@ -27,7 +27,7 @@ class Layers:
         self, base: OccupancyMap, settings: PlannerSettings, margin: float = MARGIN
     ) -> None:
         self.base, self._radius = base, settings.robot_radius + margin
-        self._settings = settings
+        self._settings, self._margin = settings, margin
         self.planner = Planner(
             base,
             robot_radius=self._radius,
@@ -50,12 +50,13 @@ class Layers:
             )
         width, height = np.round((high - low) / MAPLESS_RESOLUTION).astype(int)
         cells = np.full((height, width), FREE, np.int8)
-        return cls(OccupancyMap(cells, MAPLESS_RESOLUTION, (low[0], low[1], 0.0)), settings)
+        floor = OccupancyMap(cells, MAPLESS_RESOLUTION, (low[0], low[1], 0.0))
+        return cls(floor, settings, margin=0.0)  # a return fills its whole cell: margin enough
 
     @cached_property
     def tight(self) -> "Layers":
         """The same with no margin, for a gap that noise makes look narrower than it is."""
-        return Layers(self.base, self._settings, margin=0.0)
+        return Layers(self.base, self._settings, margin=0.0) if self._margin else self
 
     def surrounds(self, points: Floats) -> bool:
         corners, border = self.base.corners(), MAPLESS_BORDER + 2 * self._radius

@@ -33,9 +33,9 @@ class Memory:
             self._waiting = _load(self._file, settings.memory)
 
     @property
-    def owns_file(self) -> bool:
-        """Whether the model file is new, or known to be of this place."""
-        return self._waiting is None
+    def worth_saving(self) -> bool:
+        """Whether there is something to keep, and the model file is not another place's."""
+        return self._waiting is None and bool(self.events or len(self._experience.tiles))
 
     def enter(self, place: Place) -> None:
         """Carry on with whatever was learned in this place, and set aside what was not."""

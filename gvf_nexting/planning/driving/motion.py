@@ -74,6 +74,8 @@ class Motion:
             is_jump(last, sample, last.pose, pose) or is_jump(last, sample, last.odometry, odometry)
         ):
             sample = sample._replace(jumps=last.jumps + 1)
+            self._odometry_drift.reset()
+            self._correction_drift.reset()
         elif last:
             self._track_drift(last, sample)
         if last and now < last.time:

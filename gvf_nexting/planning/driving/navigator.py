@@ -75,9 +75,9 @@ class Navigator:
 
     @property
     def can_save(self) -> bool:
-        """Whether saving unasked is right: the place is known, and the file is not another's."""
+        """Whether saving unasked is right: it has learned something, and knows where."""
         settled = self._router.map is not None or not self.settings.use_map
-        return settled and self._memory.owns_file
+        return settled and self._memory.worth_saving
 
     def set_map(self, occupancy: OccupancyMap) -> None:
         if self.settings.use_map:
@@ -109,6 +109,8 @@ class Navigator:
         if not fault:
             self._guard.see(taken, scan, sample.odometry)
             self._router.sighting = Sighting(taken, scan, sample.pose)
+            if self._trip:
+                self._trip.see(sample, scan)
 
     def set_goal(self, now: float, x: float, y: float, yaw: float | None = None) -> None:
         """Go to this pose in the map. With no `yaw`, any heading will do."""

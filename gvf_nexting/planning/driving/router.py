@@ -15,14 +15,16 @@ from gvf_nexting.planning.driving.memory import Memory
 from gvf_nexting.planning.driving.motion import Motion
 from gvf_nexting.planning.driving.obstacles import Obstacles
 from gvf_nexting.planning.driving.place import Place
-from gvf_nexting.planning.driving.route import Goal, Route
+from gvf_nexting.planning.driving.route import SPACING, Goal, Route
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.terrain import OPEN_FLOOR, Terrain
 from gvf_nexting.planning.maps import OccupancyMap
 
 REPLAN_PERIOD = 0.5  # seconds, at least, between plans that obstacles prompt
-IN_THE_WAY = 0.1  # metres beyond the robot's radius
+IN_THE_WAY = 0.08  # metres beyond the robot's radius
+DETOUR = 2.0  # metres
+OPENING_PERIOD = 3.0  # seconds, at least, between looks for a better way
 OPENING = 4  # obstacle points that must go before a better way may have opened
 EVENTS_PER_LESSON = 50
 
@@ -120,7 +122,8 @@ class Router:
             return
         new = self._obstacles.see(*sighting, self._map)
         self._most_obstacles = max(self._most_obstacles, len(self._obstacles.points))
-        if self._most_obstacles - len(self._obstacles.points) >= OPENING:
+        opened = self._most_obstacles - len(self._obstacles.points) >= OPENING
+        if opened and abs(sighting.time - self._planned_at) >= OPENING_PERIOD:
             self._outdated = True
         elif len(new) and not self._outdated and self.answer and self.answer.route:
             route = self.answer.route.points[::2]
@@ -128,20 +131,32 @@ class Router:
             self._outdated = bool(gaps.min() < self._settings.robot_radius + IN_THE_WAY)
 
     def _answer(self, request: Request, pose: Pose) -> Answer:
-        goal = request.goal
         try:
-            layers = self._layers_for(goal, pose)
-            with suppress(NoPath):
-                return Answer(request, self._route(layers, goal, pose, self._obstacles.points))
-            self._route(layers.tight, goal, pose, np.empty((0, 2)))
+            layers = self._layers_for(request.goal, pose)
+            route = self._route_among_obstacles(layers, request, pose)
+            if route is None:  # raises if the map itself has no way
+                self._route(layers, request.goal, pose, np.empty((0, 2)))
         except NextingError as error:
             return Answer(request, None, str(error), final=True)
-        with suppress(NoPath):
-            return Answer(request, self._route(layers.tight, goal, pose, self._obstacles.points))
         # Obstacles seen before this goal was given may have left since: go and see.
-        if self._obstacles.forget_before(request.since):
+        if route is None and self._obstacles.forget_before(request.since):
             return self._answer(request, pose)
-        return Answer(request, None, "obstacles that the lidar has seen close every way")
+        return Answer(
+            request, route, "" if route else "obstacles seen by the lidar close every way"
+        )
+
+    def _route_among_obstacles(self, layers: Layers, request: Request, pose: Pose) -> Route | None:
+        """Noise narrows gaps, so one is tried with no margin before it is given up for a detour."""
+        goal, obstacles, route = request.goal, self._obstacles.points, None
+        with suppress(NoPath):
+            route = self._route(layers, goal, pose, obstacles)
+        last = self.answer.route if self.answer and self.answer.request is request else None
+        if len(obstacles) and (route is None or (last and _is_detour(route, last, pose))):
+            with suppress(NoPath):
+                tight = self._route(layers.tight, goal, pose, obstacles)
+                if route is None or _is_detour(route, tight, pose):
+                    return tight
+        return route
 
     def _layers_for(self, goal: Goal, pose: Pose) -> Layers:
         if self._map is None:
@@ -159,6 +174,11 @@ class Router:
         plan = layers.planner.plan(pose[:2], (goal.x, goal.y), tolerance=tolerance)
         times = plan.times / self.terrain.usual_speed
         return Route.through(goal, plan.points, times, self._settings.max_speed)
+
+
+def _is_detour(route: Route, other: Route, pose: Pose) -> bool:
+    passed = np.abs(_complex(other.points) - complex(pose.x, pose.y)).argmin()
+    return bool((len(route.points) - len(other.points) + passed) * SPACING > DETOUR)
 
 
 def _complex(points: Floats) -> NDArray[np.complex128]:

@@ -40,7 +40,7 @@ class Scan:
 
     def too_close(self) -> Floats:
         """Points (n, 2), in the robot's frame, for whatever is too close to measure."""
-        return self.ends(np.where(self.beams == -np.inf, self.range_min / 2, np.nan))
+        return self.ends(np.where(self.beams == -np.inf, min(self.range_min / 2, 0.1), np.nan))
 
     def beside(self, points: Floats, robot: Pose = IDENTITY) -> tuple[Floats, Floats]:
         """Each point's distance from the lidar (n,), and the beams on either side of it (n, 2).

@@ -1,24 +1,21 @@
-"""Noticing that the robot does not move as told, and finding out why."""
+"""Noticing that the robot does not move as told."""
 
 import math
-from enum import Enum, auto
+from collections import deque
 
-from gvf_nexting.planning.driving.geometry import wrap
+import numpy as np
+
+from gvf_nexting.planning.driving.geometry import Pose, wrap
 from gvf_nexting.planning.driving.motion import Motion, Sample
-from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.status import STOP, Command
+from gvf_nexting.planning.driving.scan import Scan
 
 PUSH_TIME = 0.7  # seconds of pushing in vain that make a stall
 TURN_TIME = 1.5  # and of turning in vain
 STALLED = 0.1  # the share of the commanded motion below which it was in vain
+SCAN_GAP = 0.55  # seconds between the scans that are compared
+SCAN_DISTANCE = 0.08  # metres of wheel travel that stand out from a lidar's noise
+WITNESSES = 15  # lidar points needed to contradict the odometry
 SPIN_DISTANCE = 0.15  # metres of wheel travel between localisations that can show a spin
-
-PAUSE = 1.0  # seconds of standing still after a stall
-RETRY_PAUSE = 2.0  # and between tries while something holds the robot
-TRY_TIME = 0.7
-BACK_OFF_SPEED, BACK_OFF_TIME = 0.1, 1.3
-TRY_TURN_RATE = 0.4
-MOVED_BY_OTHERS = 0.1  # metres or radians during the pause
 
 
 class StallDetector:
@@ -28,19 +25,38 @@ class StallDetector:
         self._motion = motion
         self._pushing_since = self._turning_since = math.inf
         self._last_localised: Sample | None = None
+        self._turn_rate = 0.0
+        self._scans: deque[tuple[Sample, Scan]] = deque()
+        self._view_is_still = False
         self._correction = None if motion.latest is None else motion.latest.correction
 
     def reset(self) -> None:
         self._pushing_since = self._turning_since = math.inf
-        self._last_localised = None
+        self._last_localised, self._view_is_still = None, False
+
+    def see(self, sample: Sample, scan: Scan) -> None:
+        """Odometry counts a spinning wheel as motion, but the view then stays the same."""
+        scans = self._scans
+        scans.append((sample, scan))
+        while len(scans) > 1 and not 0 <= sample.time - scans[1][0].time < SCAN_GAP:
+            scans.popleft()
+        (start, before), self._view_is_still = scans[0], False
+        comparable = start.time >= self._pushing_since and start.jumps == sample.jumps
+        moved = start.odometry.inverse().compose(sample.odometry)
+        if comparable and sample.time - start.time >= SCAN_GAP and moved.x > SCAN_DISTANCE:
+            self._view_is_still = abs(_progress_seen(before, scan, moved)) < STALLED
 
     def stalled(self, now: float, sample: Sample) -> bool:
         speed, turn_rate = self._motion.command
         self._pushing_since = min(self._pushing_since, now) if speed > 0 else math.inf
-        turning = turn_rate != 0 and speed == 0
+        turning = speed == 0 and turn_rate * self._turn_rate > 0
+        self._turn_rate = turn_rate
         self._turning_since = min(self._turning_since, now) if turning else math.inf
         return (
-            self._wheels_spin(sample) or self._pushes_in_vain(sample) or self._cannot_turn(sample)
+            self._view_is_still
+            or self._wheels_spin(sample)
+            or self._pushes_in_vain(sample)
+            or self._cannot_turn(sample)
         )
 
     def _pushes_in_vain(self, sample: Sample) -> bool:
@@ -58,10 +74,10 @@ class StallDetector:
             return False
         asked = abs(sample.asked_turn - start.asked_turn)
         turned = abs(wrap(sample.odometry.yaw - start.odometry.yaw))
-        return 0.1 < asked < math.pi * 1.5 and turned < STALLED * asked
+        return 0.2 < asked < math.pi * 1.5 and turned < STALLED * asked
 
     def _wheels_spin(self, sample: Sample) -> bool:
-        """Odometry counts a spinning wheel as motion; then only localisation shows the stall."""
+        """Where the lidar cannot tell, as in a bare corridor, localisation still shows a spin."""
         localised, self._correction = sample.correction != self._correction, sample.correction
         start = self._last_localised
         if start and (start.jumps != sample.jumps or start.time < self._pushing_since):
@@ -75,7 +91,8 @@ class StallDetector:
         if asked < SPIN_DISTANCE:
             return False
         self._last_localised = sample
-        return abs(sample.position - start.position) < STALLED * asked
+        made = (sample.position - start.position) / (sample.asked - start.asked)
+        return made.real < STALLED and abs(made) < 2 * STALLED
 
     def _start(self, sample: Sample, window: float, since: float) -> Sample | None:
         """The sample that opens the window, if the command has held for all of it."""
@@ -85,49 +102,25 @@ class StallDetector:
         return start if start and start.jumps == sample.jumps else None
 
 
-class Cause(Enum):
-    BARRIER = auto()  # it could not go on, yet could move another way
-    OVERRIDE = auto()  # an emergency stop, a person or another program had the robot
+def _progress_seen(before: Scan, after: Scan, odometry: Pose) -> float:
+    """The share of the odometry's travel that two scans bear out; NaN if they cannot tell."""
+    points = before.returns[:: 1 + len(before.returns) // 120]
+    misses = []
+    for pose in odometry, Pose(0.0, 0.0, odometry.yaw):
+        distances, beams = after.beside(points, pose)
+        misses.append(np.where(np.isfinite(beams), beams, np.nan).sum(axis=1) / 2 - distances)
+    if_moved, if_still = misses
+    # Walls alongside look the same either way, and edges differ by far more than the travel.
+    contrast = np.abs(if_still - if_moved) / math.hypot(odometry.x, odometry.y)
+    telling = (contrast > 0.5) & (contrast < 1.5)
+    if np.count_nonzero(telling) < WITNESSES:
+        return math.nan
+    progress = float(np.median(if_still[telling] / (if_still - if_moved)[telling]))
+    return progress if progress > STALLED or _is_live(before, after) else math.nan
 
 
-class Recovery:
-    """After a stall: stand still, then try to move some other way.
-
-    A robot that can move at once had met something. One that cannot, or that moves while told to
-    stand still, is in someone else's hands, and that says nothing about the place.
-    """
-
-    def __init__(self, stall: Sample, pushed: bool, settings: PlannerSettings) -> None:
-        self.stall = stall
-        self.cause = Cause.BARRIER if pushed else Cause.OVERRIDE
-        self.held = False
-        self._back = Command(-min(BACK_OFF_SPEED, settings.max_speed), 0.0)
-        self._turn = Command(0.0, min(TRY_TURN_RATE, settings.max_turn_rate))
-        self._since, self._trial = stall, STOP
-
-    def interrupt(self) -> None:
-        """The robot was stopped for another reason, so what it does next proves nothing."""
-        self.cause = Cause.OVERRIDE
-
-    def command(self, sample: Sample, may_reverse: bool) -> Command | None:
-        """The velocity to aim for, or None once the robot is known to be free to move."""
-        elapsed = sample.time - self._since.time
-        moved = self._since.odometry.inverse().compose(sample.odometry)
-        if self._trial == STOP:
-            if elapsed >= (RETRY_PAUSE if self.held else PAUSE):
-                if max(math.hypot(moved.x, moved.y), abs(moved.yaw)) > MOVED_BY_OTHERS:
-                    self.cause = Cause.OVERRIDE
-                reverse = may_reverse and self.cause is Cause.BARRIER
-                self._since, self._trial = sample, self._back if reverse else self._turn
-            return self._trial
-        if elapsed < TRY_TIME:
-            return self._trial
-        if self._trial.speed:
-            obeyed = -moved.x > STALLED * abs(sample.asked - self._since.asked)
-        else:
-            obeyed = moved.yaw > STALLED * (sample.asked_turn - self._since.asked_turn)
-        if not obeyed:
-            self.cause, self.held = Cause.OVERRIDE, True
-            self._since, self._trial = sample, STOP
-            return STOP
-        return self._trial if self._trial.speed and elapsed < BACK_OFF_TIME else None
+def _is_live(before: Scan, after: Scan) -> bool:
+    """A repeated scan, or one that is the same all round, shows nothing about motion."""
+    ranges = after.beams[np.isfinite(after.beams)]
+    low, high = np.percentile(ranges, [25, 75])
+    return bool(high > 1.1 * low) and not np.array_equal(before.beams, after.beams, equal_nan=True)

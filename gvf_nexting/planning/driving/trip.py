@@ -3,20 +3,24 @@
 import cmath
 import math
 
+from gvf_nexting.planning.driving.drift import ROLLING
 from gvf_nexting.planning.driving.experience import Move, Stall
 from gvf_nexting.planning.driving.follower import Follower, ramp
 from gvf_nexting.planning.driving.guard import CRAWL, Guard
 from gvf_nexting.planning.driving.motion import Motion, Sample
 from gvf_nexting.planning.driving.moves import MoveRecorder
+from gvf_nexting.planning.driving.recovery import Cause, Recovery
 from gvf_nexting.planning.driving.route import Goal
 from gvf_nexting.planning.driving.router import Answer, Request
+from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.stalls import Cause, Recovery, StallDetector
+from gvf_nexting.planning.driving.stalls import StallDetector
 from gvf_nexting.planning.driving.status import STOP, Command, State, Status
 
 OFF_ROUTE = 0.6  # metres from the route at which it plans afresh
 PROGRESS = 0.3  # metres that count as getting somewhere
 SLIDING = 0.03  # m/s sideways
+TOO_TIGHT = 6.0  # seconds of being held back by the guard that count as a stall
 MAX_STALLS = 20
 STALL_REACH = 0.25  # metres ahead of the robot's centre at which a stall is recorded
 
@@ -39,7 +43,10 @@ class Trip:
         self._answer: Answer | None = None
         self._blocked, self._stalls = False, 0
         self._milestone: Sample | None = None
-        self._time_since_milestone = 0.0
+        self._time_since_milestone = self._time_blocked = 0.0
+
+    def see(self, sample: Sample, scan: Scan) -> None:
+        self._detector.see(sample, scan)
 
     def wait(self, elapsed: float, reason: str) -> Command:
         """Stop at once, because something that driving relies on is missing."""
@@ -61,8 +68,9 @@ class Trip:
             return STOP  # no ramp: the robot is standing still already
         wanted = self._recover(self._recovery, sample) if self._recovery else self._follow(sample)
         if self._milestone is None or abs(sample.position - self._milestone.position) > PROGRESS:
-            self._milestone, self._time_since_milestone = sample, 0.0
+            self._milestone, self._time_since_milestone, self._time_blocked = sample, 0.0, 0.0
         self._lose_patience(elapsed)
+        self._time_blocked += elapsed * self._blocked
         return self._limit(wanted, elapsed, sample, age=max(now - sample.time, 0.0))
 
     def _follow(self, sample: Sample) -> Command:
@@ -74,6 +82,9 @@ class Trip:
                 self.status = Status(state, self._answer.problem)
             return STOP
         wanted = self.follower.command(sample, self._motion.drift, self._blocked)
+        if self._time_blocked > TOO_TIGHT:  # the plan sees a way that the guard will not take
+            self._replan(avoiding=sample)
+            return STOP
         if self.follower.off_route > OFF_ROUTE:
             self._replan()
             return STOP
@@ -103,14 +114,15 @@ class Trip:
         elif self.status.state is State.WAITING:
             self.status = Status(State.RECOVERING, "stalled: the robot does not move as commanded")
         if wanted is None:
-            if recovery.cause is Cause.BARRIER:
-                heading = cmath.rect(1.0, recovery.stall.pose.yaw)
-                self.events.append(Stall(recovery.stall.position + STALL_REACH * heading, heading))
             self._recovery = None
-            self._replan()
+            self._replan(avoiding=recovery.stall if recovery.cause is Cause.BARRIER else None)
         return wanted or STOP
 
-    def _replan(self) -> None:
+    def _replan(self, avoiding: Sample | None = None) -> None:
+        if avoiding:
+            heading = cmath.rect(1.0, avoiding.pose.yaw)
+            self.events.append(Stall(avoiding.position + STALL_REACH * heading, heading))
+        self._time_blocked = 0.0
         self.request = Request(self.request.goal, self.request.since)
         self.follower = self._answer = None
 
@@ -140,9 +152,12 @@ class Trip:
     def _slides_into_something(self, speed: float, sample: Sample, age: float) -> bool:
         """A robot need not go where its wheels point: check where it is going, and will go."""
         measured = self._motion.velocity(sample)
-        velocities = [measured] if abs(measured.imag) > SLIDING else []
-        if drift := self._motion.drift:
-            velocities.append(speed + drift / cmath.rect(1.0, sample.pose.yaw))
+        astray = abs(measured.imag) > SLIDING or (speed > 0 and measured.real < -SLIDING)
+        velocities = [measured] if astray else []
+        if drift := self._motion.drift / cmath.rect(1.0, sample.pose.yaw):
+            velocities.append(speed + drift)
+            if self._motion.command.speed < ROLLING:  # it loses ground while it gathers speed
+                velocities.append(min(speed, ROLLING) + drift)
         return any(
             abs(velocity)
             > self._guard.speed_limit(sample.odometry, cmath.phase(velocity), 0.0, age)
