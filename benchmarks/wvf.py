@@ -33,14 +33,6 @@ def policies(wvf):
     return np.array([wvf.q(goal).argmax(axis=1) for goal in range(wvf.n_states)])
 
 
-def inferred_transitions(wvf):
-    p = np.zeros((wvf.n_states, wvf.n_actions, wvf.n_states))
-    for pair in np.ndindex(p.shape[:2]):
-        for successor, chance in wvf.transitions(*pair).items():
-            p[pair][successor] = chance
-    return p
-
-
 def until_mastery(world, seed):
     """Real steps per pair until every value is optimal, and wrong successors along the way."""
     wvf, wrong = WorldValueFunction(*world.shape, seed), 0
@@ -55,7 +47,7 @@ def until_mastery(world, seed):
             break
     optimal = np.take_along_axis(world.best_actions(), policies(wvf)[..., None], 2)[..., 0]
     assert (optimal | np.eye(wvf.n_states, dtype=bool)).all()
-    wrong += np.count_nonzero(inferred_transitions(wvf) > world.transitions)
+    wrong += np.count_nonzero(worlds.inferred_transitions(wvf) > world.transitions)
     return steps, steps / world.successors.size, wrong
 
 
@@ -65,7 +57,7 @@ def under_slip(world, seed):
     for _, step in zip(range(SLIP_STEPS), worlds.wander(world, wvf, seed), strict=False):
         counts[step] += 1
     cost = sum(world.policy_values(policy, goal).sum() for goal, policy in enumerate(policies(wvf)))
-    p, frequencies = inferred_transitions(wvf), counts / counts.sum(axis=2, keepdims=True)
+    p, frequencies = worlds.inferred_transitions(wvf), counts / counts.sum(axis=2, keepdims=True)
     return (
         cost / world.optimal_values.sum() - 1,
         np.abs(p - world.transitions).sum(axis=2).mean() / 2,

@@ -7,6 +7,7 @@ import pytest
 
 from gvf_nexting import NextingError, NoPath, WorldValueFunction, storage
 from gvf_nexting.evaluation.experiments import worlds
+from gvf_nexting.evaluation.experiments.worlds import inferred_transitions
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -16,14 +17,6 @@ def trained(world, steps, seed=0):
     for step in itertools.islice(worlds.wander(world, wvf, seed), steps):
         counts[step] += 1
     return wvf, counts
-
-
-def inferred(wvf):
-    p = np.zeros((wvf.n_states, wvf.n_actions, wvf.n_states))
-    for pair in np.ndindex(p.shape[:2]):
-        for successor, chance in wvf.transitions(*pair).items():
-            p[pair][successor] = chance
-    return p
 
 
 def values(wvf):
@@ -54,7 +47,7 @@ def test_it_masters_every_goal_and_infers_every_successor(build, steps_per_pair,
     world = build(seed)
     wvf, _ = trained(world, int(steps_per_pair * world.successors.size), seed)
     np.testing.assert_allclose(values(wvf), world.optimal_values)
-    np.testing.assert_array_equal(inferred(wvf), world.transitions)
+    np.testing.assert_array_equal(inferred_transitions(wvf), world.transitions)
     best = world.best_actions()
     for goal, state in np.ndindex(best.shape[:2]):
         action = wvf.action(state, goal)
@@ -64,7 +57,9 @@ def test_it_masters_every_goal_and_infers_every_successor(build, steps_per_pair,
 def test_under_slip_it_infers_what_counting_would_and_is_nearly_optimal():
     world = replace(worlds.four_rooms(1002), slip=0.2)
     wvf, counts = trained(world, 10_000, seed=1002)
-    np.testing.assert_allclose(inferred(wvf), counts / counts.sum(2, keepdims=True), atol=1e-8)
+    np.testing.assert_allclose(
+        inferred_transitions(wvf), counts / counts.sum(2, keepdims=True), atol=1e-8
+    )
     cost = sum(world.policy_values(wvf.q(g).argmax(axis=1), g).sum() for g in range(104))
     assert 1 <= cost / world.optimal_values.sum() < 1.025
 
@@ -81,7 +76,7 @@ def test_in_any_world_its_answers_are_optimal_for_its_experience(seed):
         counts[pair][successor] += 1
         paid[pair] += reward
     seen, rewards = counts / counts.sum(2, keepdims=True), paid / counts.sum(2)
-    np.testing.assert_allclose(inferred(wvf), seen, atol=1e-8)
+    np.testing.assert_allclose(inferred_transitions(wvf), seen, atol=1e-8)
     assert wvf.reward(3, 1) == pytest.approx(rewards[3, 1])
     for goal_rewards in [{4: 0.0}, {1: 3.0, 7: 2.0, 8: -20.0}]:
         task, expected = wvf.for_task(goal_rewards), value_iteration(seen, rewards, goal_rewards)
@@ -93,7 +88,9 @@ def test_the_unit_of_reward_does_not_matter(scale):
     world = replace(worlds.maze(0, rooms=3), slip=0.2)
     world = replace(world, rewards=world.rewards * scale)
     wvf, counts = trained(world, 1500)
-    np.testing.assert_allclose(inferred(wvf), counts / counts.sum(2, keepdims=True), atol=1e-8)
+    np.testing.assert_allclose(
+        inferred_transitions(wvf), counts / counts.sum(2, keepdims=True), atol=1e-8
+    )
     assert values(wvf).sum() == pytest.approx(world.optimal_values.sum(), rel=0.15)
 
 
@@ -166,7 +163,7 @@ def test_imagined_rollouts_cost_what_the_values_say():
 def test_asking_and_saving_change_nothing(tmp_path):
     world = replace(worlds.maze(4, rooms=3, loops=0.3), slip=0.2)
     quiet, asked = trained(world, 400)[0], trained(world, 400)[0]
-    values(asked), inferred(asked)
+    values(asked), inferred_transitions(asked)
     asked.save(tmp_path / "wvf")
     twins = [quiet, asked, WorldValueFunction.load(tmp_path / "wvf")]
     steps = [list(itertools.islice(worlds.wander(world, twin, 1), 100)) for twin in twins]

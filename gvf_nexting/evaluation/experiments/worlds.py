@@ -83,6 +83,15 @@ def wander(world: World, wvf: WorldValueFunction, seed: int) -> Iterator[tuple[i
         state = next_state
 
 
+def inferred_transitions(wvf: WorldValueFunction) -> Floats:
+    """p[s, a, s′], to hold against `World.transitions`."""
+    p = np.zeros((wvf.n_states, wvf.n_actions, wvf.n_states))
+    for state, action in np.ndindex(p.shape[:2]):
+        for successor, chance in wvf.transitions(state, action).items():
+            p[state, action, successor] = chance
+    return p
+
+
 def four_rooms(seed: int = 0) -> World:
     """The 104 states of Sutton, Precup and Singh's rooms."""
     free = np.zeros((13, 13), bool)
