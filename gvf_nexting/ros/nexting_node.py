@@ -3,6 +3,7 @@
 import array
 import dataclasses
 import functools
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -165,11 +166,12 @@ class NextingNode(Node):
         return response
 
     def _snapshot(self) -> Writer | None:
-        model = self._session.model
-        return (
-            functools.partial(save_state, model.state()) if model and self._session.rate else None
-        )
+        if self._session.model and self._session.rate:
+            return functools.partial(save_state, self._session.model.state())
+        return None
 
 
 def main() -> int:
+    # Numba would load this for its BLAS, which no kernel here calls: 30 MB and half a second.
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]
     return run_node(NextingNode)

@@ -13,6 +13,7 @@ from pathlib import Path
 import interfaces
 import numpy as np
 import pytest
+import rclpy
 from geometry_msgs.msg import Twist
 from probing import Health, connect, feed, latest, nanoseconds, sensor, set_parameter
 from rclpy.serialization import serialize_message
@@ -81,7 +82,8 @@ def test_with_no_parameters_it_follows_its_own_robots_sensors_as_they_come_and_g
     add("/joint_states", JointState, lambda step: joints[step % 3])
     add("/scan", LaserScan, lambda step: scan(180 + step % 30))
     add("/cmd_vel", Twist, lambda _: Twist())
-    add("/other/imu", Imu, lambda _: imu(0.25))
+    driver = rclpy.create_node("driver", namespace="/other", context=ros.node.context)
+    feeds["/other/imu"] = driver.create_publisher(Imu, "imu", 10), lambda _: imu(0.25)
     steady = {f"/joint_states.position[{k}]": v for k, v in {"a": 1, "b": 2, "grip": 3}.items()}
     steady |= {"/scan.nearest.front": 1.0, "/scan.nearest.rear": 3.0}
     until(lambda: theirs and "skill h500ms (MSE / persistence)" in health.values("forecaster"))
@@ -122,6 +124,7 @@ def test_with_no_parameters_it_follows_its_own_robots_sensors_as_they_come_and_g
     reply = ros.call(Trigger, "/nexting/save")
     assert GYRO in Model.load(re.search(r"/\S+\.npz", reply.message)[0]).columns
     assert (node.stop(), neighbour.stop(signal.SIGTERM)) == (0, 0)
+    driver.destroy_node()
     assert "Traceback" not in node.output + neighbour.output
     assert compiled_before_it_was_ready(node)
 
