@@ -33,7 +33,7 @@ class Checkpoints:
     ) -> None:
         self.path = Path(path).expanduser().resolve() if path else None
         self.automatic = True  # False leaves saving to ~/save
-        self.problem: str | None = None  # why the last save failed
+        self.problem: str | None = None  # why it cannot save
         self._node, self._snapshot = node, snapshot
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._saving: Future[tuple[bool, str]] | None = None
@@ -49,7 +49,7 @@ class Checkpoints:
 
     def load(self, read: Callable[[Path], Loaded]) -> Loaded | None:
         """What the checkpoint holds, or the one before it if it is damaged, or None if new."""
-        if self.path is None or not self.path.exists():
+        if self.path is None or not os.path.exists(self.path):  # noqa: PTH110 (this never raises)
             return None
         try:
             return read(self.path)
@@ -84,10 +84,7 @@ class Checkpoints:
                 f"another node is using the checkpoint {path}; give each node a file of its own"
             ) from None
         except OSError as error:
-            if not os.access(path, os.R_OK):  # a read-only one can still be resumed
-                raise NextingError(
-                    f"cannot write the checkpoint {path}: {error.strerror}; choose a writable place"
-                ) from error
+            self.problem = f"cannot write {path}: {error.strerror}; choose a writable place"
 
     def _save_unless_busy(self) -> None:
         if self.automatic and (self._saving is None or self._saving.done()):

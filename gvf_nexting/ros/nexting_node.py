@@ -49,6 +49,8 @@ class NextingNode(Node):
             saved.configure(settings)
             self._checkpoints.automatic = settings.learning  # a frozen model has nothing to add
             self.get_logger().info(f"resuming after {saved.forecaster.steps:,} steps")
+        elif self._checkpoints.problem:
+            raise NextingError(self._checkpoints.problem)
         compile_kernels(settings)
         derived.compile_kernels()
 
@@ -109,7 +111,7 @@ class NextingNode(Node):
         self._previews.publish(self._session.latest, forecasts, stale)
 
     def _report(self) -> None:
-        self._diagnostics.report(self._checkpoints.problem)
+        self._diagnostics.report(self._checkpoints.problem if self._checkpoints.automatic else None)
 
     def _on_model_change(self, stepper: Stepper) -> None:
         self._arrange_outputs()

@@ -111,12 +111,6 @@ def test_a_damaged_file_gives_way_to_the_one_before_it(opened, path):
     assert path.with_name("model.npz.damaged").read_bytes() == damaged
 
 
-def test_a_place_that_cannot_be_written_to_is_refused_at_once(opened, path):
-    path.parent.touch()
-    with pytest.raises(NextingError, match="writable place"), opened(None):
-        pass
-
-
 def test_two_nodes_cannot_share_a_file(opened):
     with opened(lambda: None), pytest.raises(NextingError, match="another node"), opened(None):
         pass

@@ -295,6 +295,7 @@ def test_with_no_numba_cache_and_a_frozen_subscriber_it_keeps_up_with_1_khz(ros)
     ("parameters", "advice"),
     [
         ({"horizon": "[0.5]"}, "did you mean horizons?"),
+        ({"checkpoint": f"{__file__}/model.npz"}, "choose a writable place"),
         ({"horizons": "[0.5, 1]"}, "one type only"),
         ({"signals": "[/imu.angular_vel]"}, "angular_velocity, angular_velocity_covariance"),
         ({"signals": "\"/imu.__class__('x')\""}, "is not a selector"),
