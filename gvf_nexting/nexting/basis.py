@@ -109,7 +109,7 @@ class DiscountBasis:
         return array
 
 
-def spread_discounts(steps: float, pairs: int, overlap: float = 1.5) -> Numbers:
+def spread_discounts(steps: float, pairs: int, overlap: float = 1.25) -> Numbers:
     """Complex discounts that follow every oscillation for as many cycles as their number allows.
 
     Discounts Δ radians apart tell oscillations apart for 2π/Δ steps. So they are spaced to reach

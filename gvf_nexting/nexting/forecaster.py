@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +67,7 @@ class Forecaster:
             )
         self.horizons = horizons
         self._learning = True
-        self._summed: tuple[bytes, Floats, Floats] = (b"", np.empty(0), np.empty((0, 0)))
+        self._summed: tuple[object, Floats, Floats] = ((), np.empty(0), np.empty((0, 0)))
         self.reset()
 
     @property
@@ -208,6 +208,10 @@ class Forecaster:
     def load(cls, path: storage.PathLike) -> "Forecaster":
         return cls.from_state(storage.load(path, "forecaster", FORMAT_VERSION))
 
+    def __reduce__(self) -> tuple[Callable[..., "Forecaster"], tuple[storage.State]]:
+        """Copies go through the state, as the compiled step is bound to this one's arrays."""
+        return self.from_state, (self.state(),)
+
     def _run(
         self, rows: Floats, ahead: Floats, details: tuple[Floats, Floats] | None = None
     ) -> Floats:
@@ -224,9 +228,10 @@ class Forecaster:
 
     def _sum_rule(self, discounts: ArrayLike) -> tuple[Floats, Floats]:
         """The last rule is kept, as a node asks for the same discounts at every step."""
-        asked = _real_discounts(discounts)
-        if asked.tobytes() != self._summed[0]:
-            self._summed = (asked.tobytes(), *sum_rule(asked, self.max_horizon * self.rate))
+        asked = discounts.tolist() if isinstance(discounts, np.ndarray) else discounts
+        if asked != self._summed[0]:
+            rule = sum_rule(_real_discounts(discounts), self.max_horizon * self.rate)
+            self._summed = (copy.copy(asked), *rule)
         return self._summed[1:]
 
     def _in_steps(self, horizons: ArrayLike) -> Floats:

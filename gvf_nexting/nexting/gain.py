@@ -31,7 +31,7 @@ def update_gain(
     each turn gives one feature its share of the ridge back: P⁻¹ ← (P⁻¹ + x xᵀ/noise + r e eᵀ) / g.
     """
     n, real = features.size, features.dtype.type
-    gains, spare = gain[None], covariance[n]
+    gains, spare = gain.reshape(1, n), covariance[n]
     for j in range(0, n, width(covariance)):
         total = repeat(covariance, 0.0)
         for i in range(np.uint64(n)):

@@ -4,7 +4,7 @@ readings -> intake -> joint -> features -> learners -> readout -> blend -> forec
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numba
@@ -15,12 +15,15 @@ from gvf_nexting.nexting.forecasting.blend import (
     N_LEARNERS,
     PERSISTENCE,
     abandon,
+    blended,
+    expected_error,
+    is_due,
     keep,
     ladder,
     new_rungs,
     score,
 )
-from gvf_nexting.nexting.forecasting.features import HISTORY, N_FEATURES, describe, rescale, skip
+from gvf_nexting.nexting.forecasting.features import HISTORY, N_FEATURES, describe, skip
 from gvf_nexting.nexting.forecasting.intake import (
     HELD,
     RESTART,
@@ -33,23 +36,23 @@ from gvf_nexting.nexting.forecasting.joint import Joint, hint, new_joint, observ
 from gvf_nexting.nexting.forecasting.learners import (
     TEMPOS,
     Learners,
-    basis_of,
     cut_traces,
     learn,
     new_learners,
 )
 from gvf_nexting.nexting.forecasting.parts import part
 from gvf_nexting.nexting.forecasting.readout import STARTS, read, row_of, tabulate
-from gvf_nexting.nexting.forecasting.surprise import WATCH, notice
+from gvf_nexting.nexting.forecasting.surprise import WATCH, notice, notice_restart
 from gvf_nexting.nexting.lanes import Array, aligned_zeros
-from gvf_nexting.nexting.td import lean_kernel, set_step_size
+
+_entry_points: list[Callable[..., None]] = []  # `run` and `answer`, once compiled
 
 
 class Beliefs(NamedTuple):
     """All that is needed to answer a question."""
 
-    table: Array
-    places: Array
+    table: Array  # the basis's weights, by horizon
+    places: Array  # of the table's rows on the ladder of rungs
     columns: Array
     values: Array  # (signals, GVFs)
     units: Array  # (signals, learners)
@@ -63,25 +66,24 @@ class Engine(NamedTuple):
     features: Array  # (signals, features)
     histories: Array
     watches: Array
-    ticks: Array
+    ticks: Array  # of each column in this step
     work: Array
 
 
 def new_engine(n_signals: int, wraps: Array, reach: float) -> Engine:
     """`wraps` marks the angles among all columns; `reach` is the longest horizon in steps."""
     rungs = ladder(reach)
-    bases = [basis_of(tempo, rungs[-1]) for tempo in TEMPOS]
     beliefs = Beliefs(
-        *tabulate(bases, rungs),
+        *tabulate(rungs),
         new_columns(wraps),
         aligned_zeros((n_signals, STARTS[-1]), np.float32),
         np.zeros((n_signals, N_LEARNERS)),
-        new_rungs(n_signals, reach),
+        new_rungs(n_signals, rungs),
     )
     return Engine(
         beliefs,
         new_joint(n_signals, len(wraps)),
-        tuple(new_learners(*pair, n_signals) for pair in zip(TEMPOS, bases, strict=True)),
+        tuple(new_learners(tempo, rungs[-1], n_signals) for tempo in TEMPOS),
         np.zeros((n_signals, N_FEATURES)),
         np.zeros(n_signals, HISTORY),
         np.zeros(n_signals, WATCH),
@@ -95,22 +97,19 @@ def bind(engine: Engine) -> tuple[Callable[..., None], Callable[..., None]]:
 
     They skip Numba's check of argument types, which takes longer than a step.
     """
-    run_compiled, answer_compiled = _compiled(numba.typeof(engine))
-    return partial(run_compiled, engine), partial(answer_compiled, engine.beliefs)
-
-
-@cache
-def _compiled(engine: Any) -> tuple[Callable[..., None], Callable[..., None]]:
-    vector, matrix, stack = (numba.types.Array(numba.float64, n, "C") for n in (1, 2, 3))
-    return (
-        cast(Any, run).compile((engine, matrix, numba.int64, vector, stack, stack, matrix)),
-        cast(Any, answer).compile((engine[0], vector, matrix, matrix)),
-    )
+    if not _entry_points:
+        kind = numba.typeof(engine)
+        vector, matrix, stack = (numba.types.Array(numba.float64, n, "C") for n in (1, 2, 3))
+        _entry_points[:] = (
+            cast(Any, run).compile((kind, matrix, numba.int64, vector, stack, stack, matrix)),
+            cast(Any, answer).compile((kind[0], vector, matrix, matrix)),
+        )
+    return partial(_entry_points[0], engine), partial(_entry_points[1], engine.beliefs)
 
 
 def set_learning(engine: Engine, learning: bool) -> None:
-    for each in (engine.joint, *engine.learners):
-        set_step_size(each.bank, float(learning))
+    for bank in (engine.joint.bank, *(learners.bank for learners in engine.learners)):
+        td.set_step_size(bank, float(learning))
 
 
 def interrupt(engine: Engine) -> None:
@@ -123,12 +122,12 @@ def skill(beliefs: Beliefs, ahead: Array) -> Array:
     columns, rungs = beliefs.columns[: len(beliefs.rungs)], beliefs.rungs
     ticks = np.outer(ahead, columns["ticks"] / columns["interval"])
     place = np.interp(np.log(ticks), np.log(rungs["ticks"][0]), np.arange(rungs.shape[1]))
-    nearest = rungs[["blended_loss", "loss"]][np.arange(len(rungs)), np.rint(place).astype(int)]
     with np.errstate(invalid="ignore"):
-        return np.asarray(nearest["blended_loss"] / nearest["loss"][..., PERSISTENCE])
+        ratios = rungs["blended_loss"] / rungs["loss"][..., PERSISTENCE]
+    return np.asarray(ratios[np.arange(len(rungs)), np.rint(place).astype(int)])
 
 
-@lean_kernel
+@td.lean_kernel
 def run(
     engine: Engine,
     rows: Array,
@@ -139,53 +138,63 @@ def run(
     surprise: Array,
 ) -> None:
     """Learn from each row and answer after it. `errors` and `surprise` may have no steps."""
-    beliefs, columns, n_signals = engine.beliefs, engine.beliefs.columns, len(engine.features)
+    beliefs, columns = engine.beliefs, engine.beliefs.columns
+    learning = engine.joint.bank.step_size[0] > 0
     for t in range(len(rows)):
         for c in range(len(columns)):
-            column = columns[c]
-            engine.ticks[c] = admit(column, rows[t, c])
-            observe(engine.joint, c, column.change, engine.ticks[c] == RESTART, column.rescaled)
+            engine.ticks[c] = admit(columns[c], rows[t, c])
+            observe(engine.joint, c, columns[c], engine.ticks[c] == RESTART)
         hint(engine.joint, first_step + t, engine.features)
-        for s in range(n_signals):
+
+        for s in range(len(engine.features)):
             column, ticks, watch = columns[s], engine.ticks[s], engine.watches[s]
-            history, features, rungs = engine.histories[s], engine.features[s], beliefs.rungs[s]
-            if ticks == HELD:
-                if column.suspect and np.isfinite(rows[t, s]):
-                    notice(
-                        watch,
-                        offset(column, column.reading, column.level),
-                        ticks + 1,
-                        not column.suspect,
-                    )
-                continue
-            if ticks == RESTART or column.rescaled:
-                skip(features, column.change)
-                if column.rescaled:
-                    rescale(history, features)
-                    watch.count = 0.0
-                for e in range(N_LEARNERS):
-                    cut_traces(engine.learners[e].bank, s)
-                for r in range(len(rungs)):
-                    abandon(rungs[r], column.rescaled)
+            history, features, change = engine.histories[s], engine.features[s], column.change
+            if ticks == RESTART:
+                skip(history, features, change, column.rescaled)
+                _start_over(engine.learners, beliefs.rungs[s], s, column.rescaled)
+                notice_restart(watch, column.rescaled)
                 ticks, change = 1, 0.0
-            else:
-                notice(watch, column.change, ticks, not column.suspect)
-                change = column.change / ticks
-            for to_go in range(ticks - 1, -1, -1):
-                describe(history, features, change)
+            elif ticks != HELD:
+                notice(watch, change, float(ticks), column.suspect)
+            elif column.suspect and np.isfinite(rows[t, s]):
+                notice(watch, offset(column, column.reading, column.level), 1.0, column.suspect)
+            for tick in range(ticks if column.gate else 0):  # a constant has nothing to teach
+                describe(history, features, change / ticks)
                 for e in range(N_LEARNERS):
                     values = beliefs.values[s, STARTS[e] :]
                     beliefs.units[s, e] = learn(
-                        engine.learners[e], s, features, history.count, engine.work, values
+                        engine.learners[e],
+                        s,
+                        features,
+                        history.count,
+                        watch.doubt,
+                        engine.work,
+                        values,
                     )
-                expected = _review(
-                    beliefs, s, history.position, to_go == 0, engine.joint.bank.step_size[0] > 0
-                )
-                watch.expected_change = expected
+                is_read = tick == ticks - 1
+                watch.expected_change = _review(beliefs, s, history.position, is_read, learning)
+            if len(surprise):
+                surprise[t, s] = watch.surprise
+
         answer(beliefs, ahead, forecasts[t], errors[t] if len(errors) else forecasts[t, :0])
-        if len(surprise):
-            for s in range(n_signals):
-                surprise[t, s] = engine.watches[s].surprise
+
+
+@td.lean_kernel
+def answer(beliefs: Beliefs, ahead: Array, forecasts: Array, errors: Array) -> None:
+    """Forecasts at these numbers of steps ahead, and the expected errors that there is room for."""
+    for s in range(len(beliefs.values)):
+        column, rungs = beliefs.columns[s], beliefs.rungs[s]
+        level, ticks_per_step = present_level(column), column.ticks / column.interval
+        for h in range(len(ahead)):
+            row = row_of(min((ahead[h] + column.age) * ticks_per_step, rungs[-1].ticks))
+            place = beliefs.places[int(row + 0.5)]
+            r = min(int(place), len(rungs) - 2)
+            changes = read(beliefs.table, row, beliefs.values, beliefs.units, s)
+            change = blended(rungs[r], rungs[r + 1], place - r, changes)
+            forecasts[h, s] = offset(column, level + change, 0.0)
+            if h < len(errors):
+                error = expected_error(rungs[r], rungs[r + 1], place - r)
+                errors[h, s] = np.nan if np.isnan(level) else error
 
 
 @part
@@ -193,37 +202,22 @@ def _review(beliefs: Beliefs, s: int, position: float, is_read: bool, learning: 
     """Score the forecasts that are due and keep new ones. Returns the next tick's change."""
     rungs, next_change = beliefs.rungs[s], 0.0
     for r in range(len(rungs)):
-        rung = rungs[r]
-        if r and not rung.scored:  # until there is evidence, errors spread like a random walk
-            rung.error = rungs[r - 1].error * np.sqrt(rung.ticks / rungs[r - 1].ticks)
-        rung.wait -= 1
-        if rung.wait <= 0:
+        rung, lower = rungs[r], rungs[max(r - 1, 0)]
+        if is_due(rung, lower):
             if is_read:
-                score(rung, position, learning)
-            changes = read(
-                beliefs.table, row_of(float(rung.ticks)), beliefs.values, beliefs.units, s
+                score(rung, lower, position, learning)
+            row = row_of(float(rung.ticks))
+            change = keep(
+                rung, position, read(beliefs.table, row, beliefs.values, beliefs.units, s)
             )
-            blended = keep(rung, position, changes)
-            if r == 0:
-                next_change = blended
+            next_change = change if r == 0 else next_change
     return next_change
 
 
-@lean_kernel
-def answer(beliefs: Beliefs, ahead: Array, forecasts: Array, errors: Array) -> None:
-    """Forecasts at these numbers of steps ahead; their expected errors too, if there is room."""
-    for s in range(len(beliefs.values)):
-        column, rungs = beliefs.columns[s], beliefs.rungs[s]
-        level, per_step = present_level(column), column.ticks / column.interval
-        for h in range(len(ahead)):
-            row = row_of(min((ahead[h] + column.age) * per_step, rungs[-1].ticks))
-            place = beliefs.places[int(row + 0.5)]
-            r = min(int(place), len(rungs) - 2)
-            below, above, share = rungs[r], rungs[r + 1], place - r
-            changes, forecast = read(beliefs.table, row, beliefs.values, beliefs.units, s), level
-            for e in range(N_LEARNERS):
-                forecast += changes[e] * ((1 - share) * below.weights[e] + share * above.weights[e])
-            forecasts[h, s] = offset(column, forecast, 0.0)
-            if h < len(errors):
-                low, high = below.calibration * below.error, above.calibration * above.error
-                errors[h, s] = low ** (1 - share) * high**share + 0 * level
+@part
+def _start_over(learners: tuple[Learners, ...], rungs: Array, s: int, rescaled: bool) -> None:
+    """Signal s's next tick does not follow from its last."""
+    for e in range(N_LEARNERS):
+        cut_traces(learners[e].bank, s)
+    for r in range(len(rungs)):
+        abandon(rungs[r], rescaled)

@@ -29,7 +29,7 @@ HISTORY = np.dtype(
         ("last_move", np.float64),
         ("move_rate", np.float64),
         ("move_rates", np.float64, _LONGEST_HOLD + 1),  # by how long the value has been held
-        ("held", np.int64),
+        ("held", np.int64),  # ticks since the last move
     ]
 )
 
@@ -56,21 +56,16 @@ def describe(history: Record, features: Array, change: float) -> None:
 
 
 @part
-def skip(features: Array, jump: float) -> None:
-    """After a gap, only the distance from the mean is still known."""
-    from_mean = features[_FROM_MEAN] + jump
+def skip(history: Record, features: Array, jump: float, rescaled: bool) -> None:
+    """After a gap only the distance from the mean is known; after a change of scale, nothing."""
+    from_mean = 0.0 if rescaled else features[_FROM_MEAN] + jump
     for i in range(N_FEATURES):
         if not HINTS <= i < HINTS + N_HINTS:
             features[i] = 0.0
     features[_FROM_MEAN] = from_mean
-
-
-@part
-def rescale(history: Record, features: Array) -> None:
-    """Forget the signal's size and its mean."""
-    skip(features, -features[_FROM_MEAN])
-    history.count = 0
-    history.position = history.recent_power = history.recent_echo = history.last_move = 0.0
+    if rescaled:
+        history.count = 0
+        history.position = history.recent_power = history.recent_echo = history.last_move = 0.0
 
 
 @part

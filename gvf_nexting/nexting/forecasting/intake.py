@@ -68,12 +68,12 @@ def admit(column: Record, reading: float) -> int:
         column.suspects = 0.9 * column.suspects + 1
         column.glitches = 0.9 * column.glitches + (abs(change) < 0.25 * abs(latest))
     if is_wild:
-        size = abs(change if column.gate or not latest else latest)
-        column.gate = _GATE * min(size, column.gate or size)
+        _widen(column, abs(change), abs(latest) if column.suspect else 0.0)
         ticks = RESTART
     elif not is_first and change:
         column.change = change
         _follow_scale(column, abs(change))
+        ticks = RESTART if column.rescaled else ticks
     column.level, column.age, column.suspect, column.broken = reading, 0.0, False, False
     return ticks
 
@@ -111,9 +111,15 @@ def _clock(column: Record) -> int:
 
 
 @part
+def _widen(column: Record, jump: float, then: float) -> None:
+    """The signal has jumped, and `then` moved on from there."""
+    column.rescaled = column.gate == 0 or then > _GATE * column.gate
+    column.gate = _GATE * ((then or jump) if column.rescaled else column.gate)
+
+
+@part
 def _follow_scale(column: Record, size: float) -> None:
     column.hushed = column.hushed + 1 if size < _HUSH * column.gate else 0
     if column.hushed == _HUSH_READINGS:
-        column.gate *= _HUSH
-        column.hushed, column.rescaled = 0, True
+        column.gate, column.hushed, column.rescaled = _GATE**2 * size, 0, True
     column.gate = max(_GATE * size, column.gate * (1 - 1 / _GATE_MEMORY))

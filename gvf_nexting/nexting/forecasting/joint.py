@@ -11,16 +11,16 @@ import numpy as np
 
 from gvf_nexting.nexting import td
 from gvf_nexting.nexting.forecasting.features import HINTS, N_HINTS, standardise
-from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, part
+from gvf_nexting.nexting.forecasting.parts import CROWD, NEGLIGIBLE, Record, part
 from gvf_nexting.nexting.gain import new_covariances, update_gain
 from gvf_nexting.nexting.lanes import Array, whole_lines
 from gvf_nexting.nexting.td import Bank, forget, predictions, step
 
-GROUP_SIZE = 32
+_GROUP_SIZE, _GROUP_SIZE_IN_A_CROWD = 32, 12
 DISCOUNTS = (0.0, 0.7, 0.92, 0.98)
 _WINDOWS = np.array([1.0, 4.0, 16.0, 64.0, 10_000.0])
 _PER_COLUMN = len(_WINDOWS)
-_MEMORY, _SCALE_MEMORY, _RIDGE, _LIMIT = 2000.0, 20_000.0, 3.0, 8.0
+_MEMORY, _SCALE_MEMORY, _RIDGE, _LIMIT = 1500.0, 20_000.0, 3.0, 8.0
 _DIVERGED = 1e6
 
 
@@ -33,7 +33,7 @@ class Joint(NamedTuple):
 
 
 def new_joint(n_signals: int, n_columns: int) -> Joint:
-    n_groups = -(-n_signals // GROUP_SIZE)
+    n_groups = -(-n_signals // (_GROUP_SIZE if n_signals <= CROWD else _GROUP_SIZE_IN_A_CROWD))
     size = -(-n_signals // n_groups)
     n_features = 1 + _PER_COLUMN * (size + n_columns - n_signals)
     padded = whole_lines(n_features, np.float32)
@@ -47,13 +47,13 @@ def new_joint(n_signals: int, n_columns: int) -> Joint:
 
 
 @part
-def observe(joint: Joint, c: int, change: float, restart: bool, rescaled: bool) -> None:
+def observe(joint: Joint, c: int, column: Record, restart: bool) -> None:
     """Bring column c's features up to date, on the clock of the rows."""
     trends, squares, count = joint.trends[c, 0], joint.trends[c, 1], joint.trends[c, 2]
-    count[0] = 1.0 if rescaled else min(count[0] + 1, _SCALE_MEMORY)
+    count[0] = 1.0 if column.rescaled else min(count[0] + 1, _SCALE_MEMORY)
     for k in range(_PER_COLUMN):
-        trend = trends[k] * (1 - 1 / min(_WINDOWS[k], count[0])) + change
-        is_lost = restart and k < _PER_COLUMN - 1
+        trend = trends[k] * (1 - 1 / min(_WINDOWS[k], count[0])) + column.change
+        is_lost = column.rescaled or (restart and k < _PER_COLUMN - 1)
         trends[k] = 0.0 if is_lost or abs(trend) < NEGLIGIBLE else trend
     rate = joint.bank.step_size[0] / count[0]
     standardise(trends, squares, rate, _LIMIT, joint.standardised[c])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf_nexting.nexting import td
-from gvf_nexting.nexting.basis import DiscountBasis, spread_discounts
+from gvf_nexting.nexting.basis import spread_discounts
 from gvf_nexting.nexting.forecasting.features import CHANGE, N_FEATURES, standardise
-from gvf_nexting.nexting.forecasting.parts import part
+from gvf_nexting.nexting.forecasting.parts import CROWD, part
 from gvf_nexting.nexting.gain import new_covariances, update_gain
 from gvf_nexting.nexting.lanes import Array, whole_lines
 from gvf_nexting.nexting.td import CARRY, Bank, forget, predictions, step
@@ -23,15 +23,16 @@ class Tempo(NamedTuple):
     ridge: float
     limit: float  # on standardised features
     steadiness: float  # 1 weighs all ticks alike; near 0, calm ticks count for more
+    wariness: float  # how many times less the ticks of a fault count
 
 
 TEMPOS = (
-    Tempo(N_FEATURES, 24, np.inf, 0.997, 5000.0, 20_000.0, 3.0, 20.0, 1.0),  # the whole past
-    Tempo(16, 16, 200.0, 0.98, 120.0, 120.0, 0.1, 8.0, 0.01),  # the present regime
-    Tempo(8, 8, 200.0, 0.99, 500.0, 20.0, 15.0, 8.0, 1.0),  # the signal's shape, at any size
+    Tempo(N_FEATURES, 24, np.inf, 0.997, 5000.0, 20_000.0, 4.0, 8.0, 1.0, 300.0),  # the whole past
+    Tempo(16, 16, 200.0, 0.98, 120.0, 120.0, 0.5, 5.0, 0.05, 0.0),  # the present regime
+    Tempo(8, 8, 200.0, 0.99, 2000.0, 20.0, 15.0, 8.0, 1.0, 0.0),  # the signal's shape, at any size
 )
 BOOTSTRAP = 0.8  # damps the estimate that closes each return, which could feed on itself
-OVERLAP, RIDGE = 1.5, 1e-6
+_FEATURES_IN_A_CROWD = 16
 _NOISE_MEMORY = 30.0
 _DIVERGED = 1e9  # no discounted sum of clipped changes comes near this
 
@@ -46,14 +47,15 @@ class Learners(NamedTuple):
     noise: Array  # (signals,): the recent mean square of the standardised change
 
 
-def basis_of(tempo: Tempo, reach: float) -> DiscountBasis:
-    """The discounts are rounded as the learner rounds them."""
-    upper = spread_discounts(min(reach, tempo.reach), tempo.pairs, OVERLAP).astype(np.complex64)
-    return DiscountBasis(np.concatenate([upper, upper.conj()]), RIDGE)
+def discounts_of(tempo: Tempo, reach: float) -> Array:
+    """One of each conjugate pair, rounded as the learner holds them."""
+    return spread_discounts(min(reach, tempo.reach), tempo.pairs).astype(np.complex64)
 
 
-def new_learners(tempo: Tempo, basis: DiscountBasis, n_signals: int) -> Learners:
-    n, discounts = tempo.n_features, basis.discounts[: tempo.pairs]
+def new_learners(tempo: Tempo, reach: float, n_signals: int) -> Learners:
+    if n_signals > CROWD:
+        tempo = tempo._replace(n_features=min(tempo.n_features, _FEATURES_IN_A_CROWD))
+    n, discounts = tempo.n_features, discounts_of(tempo, reach)
     return Learners(
         tempo,
         td.allocate(n, 1, discounts, tempo.trace_decay, count=n_signals, bootstrap=BOOTSTRAP),
@@ -65,7 +67,13 @@ def new_learners(tempo: Tempo, basis: DiscountBasis, n_signals: int) -> Learners
 
 @part
 def learn(
-    learners: Learners, s: int, features: Array, count: int, work: Array, values: Array
+    learners: Learners,
+    s: int,
+    features: Array,
+    count: int,
+    doubt: float,
+    work: Array,
+    values: Array,
 ) -> float:
     """One tick of signal s. Writes its GVFs to `values`, and returns the unit that they are in."""
     tempo, bank, covariance = learners.tempo, learners.bank, learners.covariances[s]
@@ -76,7 +84,7 @@ def learn(
     rate = learning / min(count, tempo.scale_memory)
     standardise(features, learners.squares[s], rate, tempo.limit, standardised)
     if learning:
-        noise = _weigh(learners, s, standardised[CHANGE])
+        noise = _weigh(learners, s, standardised[CHANGE], doubt)
         update_gain(covariance, standardised, gain, noise, tempo.memory, tempo.ridge, count)
     step(bank, s, standardised[:n], gain[:n], standardised[CHANGE : CHANGE + 1])
 
@@ -100,11 +108,11 @@ def cut_traces(bank: Bank, m: int) -> None:
 
 
 @part
-def _weigh(learners: Learners, s: int, change: float) -> float:
+def _weigh(learners: Learners, s: int, change: float, doubt: float) -> float:
     """This tick's noise. A burst also discounts the calm ticks whose returns it falls in."""
     steadiness, before = learners.tempo.steadiness, learners.noise[s]
     now = steadiness + (1 - steadiness) * change**2
-    noise: float = before + (now - before) / _NOISE_MEMORY
+    noise: float = max(before + (now - before) / _NOISE_MEMORY, learners.tempo.wariness * doubt)
     if noise > 1.1 * before:
         _shrink_traces(learners.bank, s, 1.1 * before / noise)
     learners.noise[s] = noise

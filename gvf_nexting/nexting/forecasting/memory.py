@@ -24,10 +24,14 @@ def restore(engine: Engine, state: State) -> None:
 
 
 def hand_on(old: Engine, new: Engine, signals: Sequence[int], places: Sequence[int]) -> None:
-    """Copy what belongs to each of these signals alone into its place in another engine."""
-    source = _signal_tables(old)
-    for name, table in _signal_tables(new).items():
-        table[list(places)] = source[name][list(signals)]
+    """Copy what belongs to each of these signals alone into its place in another engine.
+
+    Nothing is copied into or out of a crowd, whose learners have another shape.
+    """
+    source, target = _signal_tables(old), _signal_tables(new)
+    if all(table.shape[1:] == source[name].shape[1:] for name, table in target.items()):
+        for name, table in target.items():
+            table[list(places)] = source[name][list(signals)]
 
 
 def _tables(engine: Engine) -> dict[str, Array]:

@@ -1,7 +1,7 @@
 """From GVFs to the change at any horizon: the basis's weights, tabulated once."""
 
+import functools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,28 +10,30 @@ from numba.extending import intrinsic
 
 from gvf_nexting.jit import kernel
 from gvf_nexting.nexting.basis import DiscountBasis
-from gvf_nexting.nexting.forecasting.learners import TEMPOS
-from gvf_nexting.nexting.forecasting.parts import part
-from gvf_nexting.nexting.lanes import Array, load, repeat, width
-
-Changes = tuple[float, float, float]
+from gvf_nexting.nexting.forecasting.learners import TEMPOS, discounts_of
+from gvf_nexting.nexting.forecasting.parts import Changes, part
+from gvf_nexting.nexting.lanes import Array, aligned_zeros, load, repeat, width
 
 _EVERY_TICK = 256  # the table has a row for every tick up to here, and then spreads out
 # Where each learner's GVFs start, as real and imaginary parts side by side, and where they end.
 STARTS = tuple(int(start) for start in np.cumsum([0, *(2 * tempo.pairs for tempo in TEMPOS)]))
 
 
-def tabulate(bases: Sequence[DiscountBasis], ladder: Sequence[int]) -> tuple[Array, Array]:
+@functools.lru_cache(maxsize=8)
+def tabulate(ladder: tuple[int, ...]) -> tuple[Array, Array]:
     """For each row of the table: the weights over all GVFs, and its place on the ladder."""
     rows = np.arange(math.floor(row_of(float(ladder[-1]))) + 2)
     ticks = np.where(rows > _EVERY_TICK, _EVERY_TICK * np.exp(rows / _EVERY_TICK - 1), rows)
     parts = []
-    for tempo, basis in zip(TEMPOS, bases, strict=True):
-        # A conjugate discount has the conjugate weight and value, so it doubles the real share.
+    for tempo in TEMPOS:
+        learned = discounts_of(tempo, ladder[-1])
+        basis = DiscountBasis(np.concatenate([learned, learned.conj()]))
+        # A conjugate discount has the conjugate weight and value, so it doubles the real part.
         weights = basis.sum_weights(np.minimum(ticks, tempo.reach))[:, : tempo.pairs]
         parts.append((2 * weights.conj()).astype(np.complex64, order="C").view(np.float32))
     places = np.interp(np.log(np.maximum(ticks, 1)), np.log(ladder), np.arange(len(ladder)))
-    return np.hstack(parts), places
+    table = aligned_zeros((len(rows), STARTS[-1]), np.float32)
+    return np.concatenate(parts, axis=1, out=table), places
 
 
 def sum_rule(discounts: Array, reach: float) -> tuple[Array, Array]:
@@ -39,10 +41,10 @@ def sum_rule(discounts: Array, reach: float) -> tuple[Array, Array]:
 
     Forecasts are taken as straight between those horizons, and level beyond the last.
     """
-    last = max(1, math.floor(min(reach + 1e-6, 12 / (1 - discounts.max(initial=0)))))
+    last = max(1, math.floor(min(reach + 1e-6, 10 / (1 - discounts.max(initial=0)))))
     horizons = [1] if discounts.size else []
     while horizons and horizons[-1] < last:
-        horizons.append(min(last, math.ceil(1.04 * horizons[-1])))
+        horizons.append(min(last, math.ceil(1.05 * horizons[-1])))
     ahead, gamma = np.array(horizons, float), discounts[:, None]
     # Summing by parts: each rise between two horizons counts for all that is left to come.
     spans = np.diff(ahead)
@@ -76,8 +78,7 @@ def _weighted(table: Array, row: float, values: Array, s: int, start: int, end: 
     return float(summed(total))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def summed(_: Any, lanes: Any) -> Any:
+def _sum_lanes(_: Any, lanes: Any) -> Any:
     """The sum of a line's lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -89,3 +90,6 @@ def summed(_: Any, lanes: Any) -> Any:
         return builder.extract_element(line, ir.IntType(32)(0))
 
     return lanes.real(lanes), generate
+
+
+summed: Any = intrinsic(_sum_lanes)

@@ -5,12 +5,15 @@ import numpy as np
 from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, Record, part
 
 SURPRISE_ALARM = 6.0
-MAX_SURPRISE = 1000.0
-_WARM_UP = 30  # readings
-_FADE = 0.7  # per reading, so that a slow subscriber still sees a bump
-_MEMORY, _RECENT_MEMORY = 500.0, 20.0
-_HOLD_MEMORY = 2000.0
-_HABIT = 50.0  # a stuck value stops being news after a few times this many usual holds
+MAX_SURPRISE = 100.0
+_WARM_UP = 50  # readings
+_FADE = 0.6  # per reading, so that a slow subscriber still sees a bump
+_MEMORY = 500.0
+_RECOVERY = 0.95
+_PEAK_SIGMAS = 5.0  # where the largest recent error is taken to lie, if errors have heavy tails
+_LONGEST_HOLD = 32  # readings; a value that is stuck for longer stops being news
+_HOLD_MEMORY = 10_000.0
+_NATS_PER_POINT = 3.0  # a hold is alarming at odds of e⁻¹⁸, much like an error of six sigma
 
 WATCH = np.dtype(
     [
@@ -18,33 +21,57 @@ WATCH = np.dtype(
         ("expected_change", np.float64),  # over the next tick
         ("count", np.float64),
         ("variance", np.float64),  # of the error over one tick
-        ("recent_variance", np.float64),
-        ("hold", np.float64),  # how many readings in a row have been the same
-        ("longest_hold", np.float64),  # recently
+        ("peak", np.float64),  # the largest recent squared error
+        ("hold", np.int64),  # how many readings in a row have repeated the one before
+        ("stuck", np.float64),  # how unlikely that is, in nats
+        ("jammed", np.int64),  # whether this hold has been alarming
+        ("doubt", np.float64),  # 1 at a fault, fading as the features recover
+        ("holds", np.float64, _LONGEST_HOLD + 1),  # how many past holds reached each length
     ]
 )
 
 
 @part
-def notice(watch: Record, change: float, ticks: int, trusted: bool) -> None:
-    """Score a reading. One that is not `trusted` leaves no mark on what counts as usual."""
+def notice(watch: Record, change: float, ticks: float, suspect: bool) -> None:
+    """Score a reading. A `suspect` one leaves only a small mark on what counts as usual."""
     square = (change - ticks * watch.expected_change) ** 2 / ticks
-    usual = max(watch.variance, watch.recent_variance) + NEGLIGIBLE**2
-    if change:
-        longest = watch.longest_hold
-        watch.longest_hold = max(longest * (1 - 1 / _HOLD_MEMORY), min(watch.hold, 2 * longest + 2))
-        watch.hold = 0.0
-    else:
-        watch.hold += 1
-    stuck = 0.0
-    if watch.hold and watch.count - watch.hold > _WARM_UP:
-        stuck = 1.5 * watch.hold / (1 + 2 * watch.longest_hold)
-        stuck *= np.exp(-stuck / _HABIT)
+    usual = max(watch.variance, watch.peak / _PEAK_SIGMAS**2) + NEGLIGIBLE**2
+    _follow_hold(watch, change != 0)
+    watch.jammed |= watch.stuck > SURPRISE_ALARM * _NATS_PER_POINT
+    watch.doubt = 1.0 if watch.jammed else max(_RECOVERY * watch.doubt - NEGLIGIBLE, 0.0)
     if watch.count >= _WARM_UP:
-        fresh = min(max(np.sqrt(square / usual), stuck), MAX_SURPRISE)
+        fresh = min(max(np.sqrt(square / usual), watch.stuck / _NATS_PER_POINT), MAX_SURPRISE)
         watch.surprise = max(fresh, _FADE * watch.surprise - NEGLIGIBLE)
-    if trusted:
-        watch.count += 1
-        square += NEGLIGIBLE**2
-        watch.variance += (square - watch.variance) / min(watch.count, _MEMORY)
-        watch.recent_variance += (square - watch.recent_variance) / min(watch.count, _RECENT_MEMORY)
+    if suspect:
+        watch.peak = max(watch.peak, min(square, 4 * _PEAK_SIGMAS**2 * usual))
+        return
+    watch.count += 1
+    watch.variance += (square + NEGLIGIBLE**2 - watch.variance) / min(watch.count, _MEMORY)
+    if change:
+        watch.peak = max(square, watch.peak * (1 - 1 / _MEMORY))
+
+
+@part
+def notice_restart(watch: Record, rescaled: bool) -> None:
+    watch.doubt = watch.count > _WARM_UP
+    if rescaled:
+        watch.count = watch.peak = 0.0
+
+
+@part
+def _follow_hold(watch: Record, moved: bool) -> None:
+    holds = watch.holds
+    if moved:
+        for length in range(min(watch.hold, _LONGEST_HOLD) + 1):
+            holds[length] += 1
+        if holds[0] > _HOLD_MEMORY:
+            for length in range(len(holds)):
+                holds[length] = np.floor(holds[length] * 0.75)
+        watch.hold, watch.stuck, watch.jammed = 0, 0.0, False
+        return
+    watch.hold += 1
+    if watch.hold > _LONGEST_HOLD or holds[0] < _WARM_UP:
+        watch.stuck = max(0.9 * watch.stuck - NEGLIGIBLE, 0.0)
+    else:  # beyond the longest hold yet seen, go by how often a first repeat comes
+        guess = min((holds[1] + 1) / (holds[0] + 2), 0.3)
+        watch.stuck -= np.log((holds[watch.hold] + guess) / (holds[watch.hold - 1] + 1))
