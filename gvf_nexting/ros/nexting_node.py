@@ -20,15 +20,15 @@ from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.model import Floats, Model, compile_kernels, save_state
 from gvf_nexting.nexting.settings import CHANGEABLE, NextingSettings
 from gvf_nexting.ros.checkpoints import Checkpoints, Writer
-from gvf_nexting.ros.diagnostics import Diagnostics
-from gvf_nexting.ros.names import with_resolved_topics
-from gvf_nexting.ros.outputs import Outputs
-from gvf_nexting.ros.previews import Previews
-from gvf_nexting.ros.resuming import resume
+from gvf_nexting.ros.nexting.diagnostics import Diagnostics
+from gvf_nexting.ros.nexting.names import with_resolved_topics
+from gvf_nexting.ros.nexting.outputs import Outputs
+from gvf_nexting.ros.nexting.previews import Previews
+from gvf_nexting.ros.nexting.resuming import resume
+from gvf_nexting.ros.nexting.session import Session
+from gvf_nexting.ros.nexting.stepper import Stepper
+from gvf_nexting.ros.nexting.subscriptions import Subscriptions
 from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
-from gvf_nexting.ros.session import Session
-from gvf_nexting.ros.stepper import Stepper
-from gvf_nexting.ros.subscriptions import Subscriptions
 from gvf_nexting.signals import derived
 
 _POLL_PERIOD = 0.2

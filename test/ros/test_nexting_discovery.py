@@ -1,6 +1,6 @@
 import pytest
 
-from gvf_nexting.ros.discovery import other_robot
+from gvf_nexting.ros.nexting.discovery import other_robot
 
 TOPICS = {"/alice/odom", "/alice/imu", "/diff_drive/odom", "/camera/imu", "/bob/ahead/surprise"}
 TOPICS |= {"/scan", "/carol/scan", "/rear/scan"}

@@ -5,7 +5,7 @@ import pytest
 from sensor_msgs.msg import JointState
 from sensors import scan
 
-from gvf_nexting.ros.previews import future_joints, future_scan
+from gvf_nexting.ros.nexting.previews import future_joints, future_scan
 
 
 def test_a_future_scan_moves_each_sector_and_invents_no_reading():

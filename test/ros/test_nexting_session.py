@@ -14,8 +14,8 @@ from gvf_nexting import Forecaster, NextingError
 from gvf_nexting.nexting.model import Model
 from gvf_nexting.nexting.questions import Question
 from gvf_nexting.nexting.settings import NextingSettings
-from gvf_nexting.ros.resuming import resume
-from gvf_nexting.ros.session import Session
+from gvf_nexting.ros.nexting.resuming import resume
+from gvf_nexting.ros.nexting.session import Session
 
 GYRO = "/imu.angular_velocity.z"
 

@@ -10,8 +10,8 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from gvf_nexting.errors import NextingError
-from gvf_nexting.ros.discovery import is_within, other_robot
-from gvf_nexting.ros.lineup import Lineup
+from gvf_nexting.ros.nexting.discovery import is_within, other_robot
+from gvf_nexting.ros.nexting.lineup import Lineup
 from gvf_nexting.signals.topics import is_sensor
 
 # Best effort matches every publisher. The queue rides out a stall of 0.5 s at 1 kHz.

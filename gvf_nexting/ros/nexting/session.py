@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from gvf_nexting.nexting.model import Model
 from gvf_nexting.nexting.settings import MAX_RATE, NextingSettings
-from gvf_nexting.ros.lineup import Lineup
-from gvf_nexting.ros.pacing import RateMeter
-from gvf_nexting.ros.stepper import EVERY_TOPIC, Publish, Stepper, stamp_of
+from gvf_nexting.ros.nexting.lineup import Lineup
+from gvf_nexting.ros.nexting.pacing import RateMeter
+from gvf_nexting.ros.nexting.stepper import EVERY_TOPIC, Publish, Stepper, stamp_of
 from gvf_nexting.signals.expansion import Columns
 from gvf_nexting.signals.messages import Message
 

@@ -8,7 +8,7 @@ from rclpy.node import Node
 
 from gvf_nexting.nexting.model import Floats, Model
 from gvf_nexting.nexting.settings import NextingSettings, horizon_name, time_scale_name
-from gvf_nexting.ros.joint_states import NamedValues
+from gvf_nexting.ros.nexting.joint_states import NamedValues
 
 
 class Outputs:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.nexting.model import Floats, Model
-from gvf_nexting.ros.pacing import Metronome, TriggerClock
+from gvf_nexting.ros.nexting.pacing import Metronome, TriggerClock
 from gvf_nexting.signals.grid import Grid
 from gvf_nexting.signals.messages import Message
 from gvf_nexting.signals.timing import longest_pause

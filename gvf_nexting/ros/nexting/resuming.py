@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.model import Model
 from gvf_nexting.nexting.settings import NextingSettings
-from gvf_nexting.ros.discovery import is_within
+from gvf_nexting.ros.nexting.discovery import is_within
 
 
 def resume(model: Model, settings: NextingSettings, namespace: str) -> NextingSettings:

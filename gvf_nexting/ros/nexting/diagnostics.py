@@ -9,8 +9,8 @@ from rclpy.node import Node
 
 from gvf_nexting.nexting.model import Model
 from gvf_nexting.nexting.settings import horizon_name
-from gvf_nexting.ros.session import Session
-from gvf_nexting.ros.subscriptions import Subscriptions
+from gvf_nexting.ros.nexting.session import Session
+from gvf_nexting.ros.nexting.subscriptions import Subscriptions
 from gvf_nexting.signals.grid import columns_by_topic
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR

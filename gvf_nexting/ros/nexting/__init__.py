@@ -1,0 +1,1 @@
+"""The parts of the nexting node: `subscriptions` -> `session` -> `stepper` -> `outputs`."""
