@@ -38,6 +38,11 @@ def places(floor):
     return floor.centre_of(*np.random.default_rng(0).choice(cells, GOALS + 1).T).tolist()
 
 
+def pause(bench, seconds):
+    end = time.monotonic() + seconds
+    bench.wait_for(lambda: time.monotonic() > end)
+
+
 def start_planner(bench, folder, cache):
     """The process, and the seconds until its first status."""
     statuses, began = [], time.monotonic()
@@ -70,14 +75,14 @@ def measure(path, cache):
             publisher.publish(goal)
 
         bench.wait_for(lambda: node.count_publishers("/r/odom"))
-        bench.drain(2.0)
+        pause(bench, 2.0)
         send(goals[-1])
         bench.wait_for(lambda: grids)
         heard.clear()
         began, used = time.monotonic(), cpu_seconds(planner)
         for place in goals:
             send(place)
-            bench.drain(SECONDS_PER_GOAL)
+            pause(bench, SECONDS_PER_GOAL)
         seconds, gaps = time.monotonic() - began, np.diff(heard) * 1000
         height, width = floor.shape
         return ready, (

@@ -54,7 +54,7 @@ def grid_message(
 
 
 def travel_time_message(
-    header: Header, seconds: NDArray[np.floating[Any]], resolution: float, origin: Pose
+    header: Header, seconds: NDArray[np.float32], resolution: float, origin: Pose
 ) -> OccupancyGrid:
     """From 1 at the goal to FARTHEST at the farthest cell; unknown where there is no way."""
     reachable = np.isfinite(seconds)

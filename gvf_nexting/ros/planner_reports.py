@@ -50,7 +50,8 @@ class Reports:
     def route(self, frame: str) -> None:
         """Publish a new route, and its travel times if anyone looks. For the planning thread."""
         route = self._navigator.route
-        if route is not self._shown:
+        abandoned = self._navigator.status.state in (State.CANCELLED, State.FAILED)
+        if route is not self._shown and (route or abandoned):
             self._shown, header = route, self._header(frame)
             self._plan.publish(path_message(header, route.points) if route else Path(header=header))
         if (

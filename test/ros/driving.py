@@ -4,6 +4,7 @@ The test owns /clock and steps it as fast as the node answers, so no result rest
 """
 
 import math
+import os
 import time
 
 import interfaces
@@ -34,6 +35,12 @@ def room(*walls):
     return World(np.any([floor.occupied, *(floor.cells(Box(*w)) for w in walls)], axis=0), 0.05)
 
 
+def with_tf2_msgs():
+    """Make tf2_msgs importable here, and return what a node's environment needs for the same."""
+    folders = [str(interfaces.provide("tf2_msgs", interfaces.TF2_MSGS)), os.getenv("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
+
+
 class Rig:
     """`faults[topic]` edits each message before it is sent, or drops it by returning None."""
 
@@ -51,9 +58,7 @@ class Rig:
         self._advertise(PoseStamped, "goal_pose", 1)
         self.tf = tf
         if tf:
-            self.environment["PYTHONPATH"] = str(
-                interfaces.provide("tf2_msgs", interfaces.TF2_MSGS)
-            )
+            self.environment = with_tf2_msgs()
             from tf2_msgs.msg import TFMessage
 
             self._advertise(TFMessage, "tf", 100)
@@ -88,10 +93,11 @@ class Rig:
             *program, *namespace, environment=self.environment, use_sim_time=True, **parameters
         )
         needed = [p for name, p in self.publishers.items() if name in ("odom", "goal_pose", "tf")]
+        self.ros.wait_for(lambda: self.statuses or self.process.poll() is not None)
+        assert self.statuses, self.process.output
         self.ros.wait_for(
             lambda: (
-                self.statuses
-                and all(publisher.get_subscription_count() for publisher in needed)
+                all(publisher.get_subscription_count() for publisher in needed)
                 and "sending Twist" in self.process.output
             )
         )

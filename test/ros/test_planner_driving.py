@@ -45,7 +45,7 @@ def test_it_drives_to_a_pose_within_its_limits_and_reports(ros):
     assert etas[0].data == pytest.approx(rig.clock - began, rel=0.3)
     assert etas[-1].data < 1
 
-    plan = next(plan for plan in plans if plan.poses)
+    plan = plans[0]
     points = np.array([(p.pose.position.x, p.pose.position.y) for p in plan.poses])
     assert plan.header.frame_id == "map"
     np.testing.assert_allclose(points[[0, -1]], [START[:2], (3, 1)], atol=0.1)
@@ -100,6 +100,7 @@ def test_awkward_starts_and_goals_on_a_map_file(ros, tmp_path):
 
 def test_goals_can_be_replaced_and_cancelled_but_parameters_are_fixed(ros):
     rig = Rig(ros)
+    plans = ros.listen(Path, "/plan", LATCHED)
     rig.publish_map()
     rig.start(**QUICK).set_off(5.0, 1.0)
     rig.drive_to(1.5, 2.0)
@@ -111,6 +112,7 @@ def test_goals_can_be_replaced_and_cancelled_but_parameters_are_fixed(ros):
     rig.run(2)
     assert rig.command == (0, 0)
     assert rig.robot.pose.x < 2.5
+    ros.wait_for(lambda: plans and not plans[-1].poses)
 
     slower = SetParameters.Request(
         parameters=[Parameter("max_speed", value=0.1).to_parameter_msg()]
@@ -179,7 +181,7 @@ def test_pose_and_lidar_mount_come_from_tf(ros, prefix, lidar):
 
 def test_what_it_learns_outlives_it_and_another_place_leaves_the_file_alone(ros):
     def goes_round(plans):
-        plan = ros.wait_for(lambda: [p for p in plans if p.poses], meanwhile=rig.step)[0]
+        plan = ros.wait_for(lambda: plans, meanwhile=rig.step)[0]
         return max(stamped.pose.position.y for stamped in plan.poses) > 2.0
 
     world = room((2.0, 0.0, 3.0, 0.6), (2.0, 1.4, 3.0, 1.8))
@@ -201,12 +203,14 @@ def test_what_it_learns_outlives_it_and_another_place_leaves_the_file_alone(ros)
     assert goes_round(plans)
     assert rig.process.stop() == 0
 
-    learned = saved.read_bytes()
+    learned, diagnostics = saved.read_bytes(), ros.listen(DiagnosticArray, "/diagnostics")
     elsewhere = np.zeros((200, 200))
     elsewhere[::13] = 1
     rig.publish_map(World(elsewhere, 0.05, Pose(-2.0, -2.0, 0.0)))
     rig.start()
-    ros.wait_for(lambda: saved.name in rig.process.output.partition("WARN")[2], meanwhile=rig.step)
-    assert not ros.call(Trigger, "/planner/save").success
+    ros.wait_for(lambda: any(saved.name in d.status[1].message for d in diagnostics))
+    refusal = ros.call(Trigger, "/planner/save")
+    assert not refusal.success
+    assert saved.name in refusal.message
     assert rig.process.stop() == 0
     assert saved.read_bytes() == learned

@@ -1,7 +1,7 @@
 """The real simulator node."""
 
-import interfaces
 import pytest
+from driving import with_tf2_msgs
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rosgraph_msgs.msg import Clock
@@ -11,7 +11,7 @@ from gvf_nexting.ros.navigation_messages import LATCHED
 
 
 def test_it_obeys_commands_and_stops_when_they_do(ros):
-    tf2_msgs = interfaces.provide("tf2_msgs", interfaces.TF2_MSGS)
+    environment = with_tf2_msgs()
     from tf2_msgs.msg import TFMessage
 
     odometry, scans = ros.listen(Odometry, "/odom"), ros.listen(LaserScan, "/scan")
@@ -19,7 +19,6 @@ def test_it_obeys_commands_and_stops_when_they_do(ros):
     maps, tf = ros.listen(OccupancyGrid, "/map", LATCHED), ros.listen(TFMessage, "/tf")
     commands, forward = ros.node.create_publisher(Twist, "/cmd_vel", 1), Twist()
     forward.linear.x = 0.3
-    environment = {"PYTHONPATH": str(tf2_msgs)}
     sim = ros.start("sim_node", environment=environment, use_sim_time=True, real_time_factor=3)
 
     ros.wait_for(lambda: odometry and scans and imu and clock and maps and tf)
