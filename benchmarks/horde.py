@@ -196,8 +196,8 @@ def capacity():
                 {0: (lambda _, block=block: np.add(block, 1, out=block), 1)}, 7, time.perf_counter
             )[0]
             bandwidth = (
-                f"With 256 features a step reads and writes weights at {2 * size / seconds[1] / 1e9:.0f}"
-                f" GB/s, {add / seconds[1]:.0%} of the speed of adding 1 to as many floats in place."
+                f"With 256 features a step moves {2 * size / seconds[1] / 1e9:.0f} GB/s, "
+                f"{add / seconds[1]:.0%} of the speed of adding 1 to as many floats in place."
             )
     header = ["features", "GVFs", "weights, MB", "ms a step", "on two threads", "GVFs at 100 Hz"]
     print_table(header, rows)

@@ -73,7 +73,7 @@ def transposed_loop(case):
 
 
 def numpy_blas(case):
-    """One trace per discount, rank-one updates in place, and one product with the weights a step."""
+    """One trace per discount, rank-one updates in place, and one product with w a step."""
     n_cumulants, n_discounts = case.shape
     w = np.zeros((n_discounts, case.x.shape[1], n_cumulants), np.float32)
     e = np.zeros((n_discounts, case.x.shape[1]), np.float32)

@@ -24,11 +24,11 @@ from gvf_nexting.nexting.td import (
     TRACE_SQUARE,
     VALUE,
     Bank,
-    lean_kernel,
+    inner_kernel,
 )
 
 
-@lean_kernel
+@inner_kernel
 def correct_gradient(bank: Bank, square: float) -> None:
     """Follow the first learner's step into features x', where `square` is x'·x'."""
     by_gvf, by_discount = bank.by_gvf[0], bank.by_discount[0]

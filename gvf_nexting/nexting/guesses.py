@@ -18,7 +18,7 @@ from gvf_nexting.nexting.situation import (
     as_level,
     observe,
 )
-from gvf_nexting.nexting.td import lean_kernel
+from gvf_nexting.nexting.td import inner_kernel, lean_kernel
 
 NO_COLUMN = -1
 PER_QUESTION = 2  # features: whether its sum has just ended, and its cumulant's recent average
@@ -58,7 +58,7 @@ def pose(
             situation.turn[0] += 1
 
 
-@lean_kernel
+@inner_kernel
 def _guess(situation: Situation, question: Array, features: Array) -> tuple[float, float, float]:
     signals, summed, watched = situation.signals, int(question[SUMMED]), int(question[WATCHED])
     for column in (summed, watched):

@@ -22,7 +22,7 @@ Array = NDArray[Any]
 Lanes = Any  # supports lanes + lanes, lanes - lanes, lanes * lanes and lanes * float
 
 LINE_BYTES = 64
-_NEGLIGIBLE = 1e-18  # its square is still a normal float32
+_NEGLIGIBLE_SQUARE = {32: 1e-36, 64: 1e-300}  # by bits: just above the denormals
 _FLAGS = ("contract", "reassoc")
 
 
@@ -131,7 +131,8 @@ def _repeat(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 def _flushed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (lanes,) = arguments
-    bound = ir.Constant(lanes.type, [_NEGLIGIBLE**2] * lanes.type.count)
+    square = _NEGLIGIBLE_SQUARE[signature.return_type.real.bitwidth]
+    bound = ir.Constant(lanes.type, [square] * lanes.type.count)
     negligible = builder.fcmp_ordered("<", builder.fmul(lanes, lanes), bound)
     return builder.select(negligible, ir.Constant(lanes.type, None), lanes)
 

@@ -11,10 +11,11 @@ import numpy as np
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting import horde_loops as loops
 from gvf_nexting.nexting import sparse, td
-from gvf_nexting.nexting.horde_loops import Steps
+from gvf_nexting.nexting.horde_loops import Steps, stage
 from gvf_nexting.nexting.lanes import Array
 from gvf_nexting.storage import State
 
+_USUAL = (np.float64, np.float32, np.int64, np.int32)
 _HOPELESS = 1e4  # times the alarm's level
 _CALM_STEPS = 1000  # without an alarm, after which the weights count as sound again
 
@@ -52,22 +53,25 @@ class Runner:
 
     def prepare_shortcut(self, step: Steps, features: Any, cumulants: Any) -> None:
         """After a step on these arguments, make `shortcut` take more like them at little cost."""
-        is_sparse, x, c = step.is_sparse, np.asarray(features), np.asarray(cumulants)
-        expected = is_sparse, x.dtype, x.shape, c.dtype, c.shape
+        if not all(type(a) is np.ndarray and a.dtype in _USUAL for a in (features, cumulants)):
+            return
+        was_sparse, x_type, c_type = step.is_sparse, features.dtype, cumulants.dtype
         own_x, own_c = step.features[0].copy(), step.cumulants[0].copy()
-        out = step.predictions.reshape(c.size, -1).copy()
+        out = step.predictions.reshape(own_c.size, -1).copy()
         unchanged = step.discounts[:0], step.ratios[:0]
         own = Steps(own_x[None], step.gains, own_c[None], *unchanged, out.reshape(1, -1))
         call = functools.partial(self._loop(own), 0, 1)
+        stage(features, cumulants, own_x, own_c)  # compiles now, not in the next step
 
-        def shortcut(is_sparse: bool, features: Any, cumulants: Any) -> Array | None:
-            try:
-                x, c = np.asarray(features), np.asarray(cumulants)
-            except ValueError:
+        def shortcut(is_sparse: bool, x: Any, c: Any) -> Array | None:
+            if not (
+                is_sparse is was_sparse
+                and type(x) is type(c) is np.ndarray
+                and x.dtype is x_type
+                and c.dtype is c_type
+                and stage(x, c, own_x, own_c)
+            ):
                 return None
-            if (is_sparse, x.dtype, x.shape, c.dtype, c.shape) != expected:
-                return None
-            own_x[...], own_c[...] = x, c
             if (stop := call()) < 1:
                 self._handle_stop(own, stop)
             return out.copy()

@@ -6,7 +6,7 @@ import numpy as np
 
 from gvf_nexting.nexting.gain import new_covariances
 from gvf_nexting.nexting.lanes import Array, whole_lines
-from gvf_nexting.nexting.td import lean_kernel
+from gvf_nexting.nexting.td import inner_kernel
 
 LARGEST_READING = 1e100  # anything larger is no reading, like NaN: its square would overflow
 SHORTEST_MEMORY = 2000.0  # steps
@@ -62,7 +62,7 @@ def new_situation(is_own: Array, horizon: float, n_extra: int, dense: bool) -> S
     )
 
 
-@lean_kernel
+@inner_kernel
 def observe(situation: Situation, row: Array, learning: bool, features: Array) -> None:
     """Add to zeroed `features` each signal's deviations from its averages, in usual sizes."""
     features[0], windows = 1.0, situation.windows
@@ -85,17 +85,17 @@ def observe(situation: Situation, row: Array, learning: bool, features: Array) -
             features[situation.firsts[i] + k] += feature
 
 
-@lean_kernel
+@inner_kernel
 def as_level(signal: Array, value: float) -> float:
     """The level feature that the signal would have at this value."""
     return _in_units(value - signal[_AVERAGES], signal[_SQUARES])
 
 
-@lean_kernel
+@inner_kernel
 def _hold(signal: Array, reading: float) -> None:
     """Keep the latest reading, and the latest that is no glitch."""
     if signal[COUNT] == 0:
-        signal[_LOW] = signal[_HIGH] = reading
+        signal[_LOW] = signal[_HIGH] = signal[_AVERAGES] = reading
     margin = _WILD * (signal[_HIGH] - signal[_LOW])
     is_wild = margin > 0 and not signal[_LOW] - margin <= reading <= signal[_HIGH] + margin
     signal[READING], signal[_WAS_WILD] = reading, is_wild and not signal[_WAS_WILD]
@@ -104,6 +104,6 @@ def _hold(signal: Array, reading: float) -> None:
         signal[_LOW], signal[_HIGH] = min(signal[_LOW], reading), max(signal[_HIGH], reading)
 
 
-@lean_kernel
+@inner_kernel
 def _in_units(deviation: float, square: float) -> float:
     return min(max(deviation / np.sqrt(square), -_CLIP), _CLIP) if square > 0 else 0.0

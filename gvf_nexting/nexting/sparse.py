@@ -19,6 +19,7 @@ from gvf_nexting.nexting.td import (
     VALUE,
     Bank,
     advance_traces,
+    inner_kernel,
     lean_kernel,
     learn,
     sweep,
@@ -72,7 +73,7 @@ def open_journal(bank: Bank) -> Journal:
     return journal
 
 
-@lean_kernel
+@inner_kernel
 def step_sparse(bank: Bank, journal: Journal, active: Array, cumulants: Array) -> int:
     """`td.step` for binary features. Returns how many distinct ones are active."""
     n, by_gvf, by_discount = journal.counts[_ENTRIES], bank.by_gvf[0], bank.by_discount[0]
@@ -93,7 +94,7 @@ def step_sparse(bank: Bank, journal: Journal, active: Array, cumulants: Array) -
     return int(journal.counts[_ACTIVE])
 
 
-@lean_kernel
+@inner_kernel
 def _enter(bank: Bank, journal: Journal, active: Array) -> None:
     """Add an entry, and bring the overlaps and the frozen products up to date with it."""
     history, counts, rows, signs = journal.history, journal.counts, journal.rows, journal.signs
@@ -179,7 +180,7 @@ def settle(bank: Bank, journal: Journal) -> None:
     journal.counts[_ENTRIES], journal.counts[_LIVE] = 2, n_live
 
 
-@lean_kernel
+@inner_kernel
 def _add_rows(total: Array, table: Array, rows: Array, signs: Array) -> None:
     """total[0] += Σ signs[k] * table[rows[k]]"""
     for first in range(0, rows.size, ROWS_AT_ONCE):
@@ -191,14 +192,14 @@ def _add_rows(total: Array, table: Array, rows: Array, signs: Array) -> None:
             store(total, 0, column, line)
 
 
-@lean_kernel
+@inner_kernel
 def _sum_from_the_end(table: Array) -> None:
     for row in range(len(table) - 2, -1, -1):
         for column in range(0, table.shape[1], width(table)):
             store(table, row, column, load(table, row, column) + load(table, row + 1, column))
 
 
-@lean_kernel
+@inner_kernel
 def _fill(table: Array, value: float) -> None:
     for row in range(len(table)):
         for column in range(0, table.shape[1], width(table)):

@@ -44,7 +44,9 @@ FIRST = cast(int, np.int64(0))  # a literal 0 would compile a kernel once more, 
 ROWS_AT_ONCE = 8  # as many streams as a prefetcher follows
 
 # These kernels allocate nothing, so their arrays need no reference counts.
-lean_kernel = kernel(_nrt=False)
+lean_kernel = kernel(_nrt=False, no_cfunc_wrapper=True)
+# Only other kernels can call these. Doing without a way in from Python halves their compile time.
+inner_kernel = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
 class Bank(NamedTuple):
@@ -119,7 +121,7 @@ def dot(a: Array, b: Array) -> float:
     return total
 
 
-@lean_kernel
+@inner_kernel
 def sweep(
     weights: Array,
     traces: Array,
@@ -165,7 +167,7 @@ def sweep(
             store(by_gvf, VALUE, g, value)
 
 
-@lean_kernel
+@inner_kernel
 def advance_traces(
     traces: Array, gain: Array, features: Array, by_discount: Array, method: int, step_size: float
 ) -> None:
@@ -187,7 +189,7 @@ def advance_traces(
         store(by_discount, CARRY, d, carry)
 
 
-@lean_kernel
+@inner_kernel
 def learn(bank: Bank, m: int, cumulants: Array, gain_overlap: float) -> None:
     """Turn VALUE into the TD error, the next change of weights, and the prediction after it.
 

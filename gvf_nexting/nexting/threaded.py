@@ -1,4 +1,4 @@
-"""A large Horde on several cores. Cumulants never interact, so each thread takes a share of them."""
+"""A large Horde on several cores. Cumulants never interact, so each thread takes a share."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait

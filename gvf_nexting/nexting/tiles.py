@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.checks import as_array, as_count
 from gvf_nexting.nexting.lanes import Array
-from gvf_nexting.nexting.td import lean_kernel
+from gvf_nexting.nexting.td import inner_kernel, lean_kernel
 
 _DEFAULT_SHARE = 4096  # the most features that one tiling takes unless n_features says otherwise
 
@@ -113,7 +113,7 @@ def _encode(
             begin = end
 
 
-@lean_kernel
+@inner_kernel
 def _scramble(code: int) -> int:
     """Multiply and fold, with the overflow of int64."""
     code *= 0x2545F4914F6CDD1D

@@ -181,6 +181,7 @@ def test_divergence_is_reported_and_undone(n_active, step_size):
     ("call", "message"),
     [
         (lambda h: h.step(np.ones(3), np.ones(2)), r"features has shape \(3,\).*\(4,\)"),
+        (lambda h: h.step(np.ones((4, 1)), np.ones(2)), "features has shape"),
         (lambda h: h.step(np.ones(4), np.ones(1)), "cumulants has shape"),
         (lambda h: h.step(np.ones(4) * 1j, np.ones(2)), "real numbers"),
         (lambda h: h.step(list("abcd"), np.ones(2)), "real numbers"),
@@ -196,7 +197,7 @@ def test_divergence_is_reported_and_undone(n_active, step_size):
         (lambda h: h.step_sparse([-1], [1, 1]), "holds -1"),
         (lambda h: h.step_sparse([0.5], [1, 1]), "integers"),
         (lambda h: h.step_sparse(np.ones(4, bool), [1, 1]), "integers"),
-        (lambda h: h.run_sparse([[0], [1, 2]], np.ones((2, 2))), "unequal length"),
+        (lambda h: h.run_sparse([[0], [1, 2]], np.ones((2, 2))), "unequal length|shape"),
         (lambda h: h.run_sparse([[0], [9]], np.ones((2, 2))), "holds 9"),
         (lambda h: setattr(h, "weights", np.full((2, 1, 4), np.nan)), "finite"),
         (lambda h: setattr(h, "step_size", -1), "not negative"),
