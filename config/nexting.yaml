@@ -35,6 +35,8 @@
     time_scales: [0.0]
 
     # Questions, each answered on ~/prediction/NAME. Default: none.
+    # A wait of t seconds is answered as T · (1 − exp(−t / T)) at a time scale of T, so choose a
+    # time scale well above the usual wait to get plain seconds.
     # questions:
     #   time_to_wall:
     #     cumulant: time               # the signal to add up; "time", the default, counts seconds

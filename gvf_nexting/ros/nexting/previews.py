@@ -2,6 +2,7 @@
 
 import array
 import copy
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -20,6 +21,8 @@ from gvf_nexting.signals.selectors import FieldPath
 
 Forecasts = Mapping[FieldPath, float]
 
+_sectors = functools.lru_cache(maxsize=64)(sector_of_beams)
+
 
 def future_scan(scan: LaserScan, forecasts: Forecasts) -> LaserScan:
     """The scan, with each sector moved in or out as far as its nearest range is forecast to."""
@@ -30,7 +33,7 @@ def future_scan(scan: LaserScan, forecasts: Forecasts) -> LaserScan:
     ranges[(ranges <= 0) | (ranges < scan.range_min) | (ranges > (scan.range_max or math.inf))] = (
         math.nan
     )
-    ranges += (ahead - nearest)[sector_of_beams(*geometry, len(ranges))]
+    ranges += (ahead - nearest)[_sectors(*geometry, len(ranges))]
     for path, value in forecasts.items():
         if (
             path[0] == "ranges"
@@ -38,18 +41,20 @@ def future_scan(scan: LaserScan, forecasts: Forecasts) -> LaserScan:
         ):
             ranges[beam] = value
     future = copy.copy(scan)
-    future.ranges = array.array("f", np.maximum(ranges, scan.range_min).tolist())
+    future.ranges = array.array("f", np.maximum(ranges, scan.range_min).astype("f").tobytes())
     future.intensities = array.array("f")
     return future
 
 
 def future_joints(joints: JointState, forecasts: Forecasts) -> JointState:
-    """The joints of this message that have a forecast, with each field that they all have."""
+    """The joints that have a forecast, with each field that they all have."""
     fields: dict[str, dict[str, float]] = {"position": {}, "velocity": {}, "effort": {}}
-    for (field, *keys), value in forecasts.items():
-        if field in fields and math.isfinite(value):
-            index = position_of(keys[0][1:-1], joints.name, len(joints.name))
-            fields[field][keys[0][1:-1] if index is None else joints.name[index]] = value
+    by_index = {str(index): name for index, name in enumerate(joints.name)}
+    by_key = by_index | {name: name for name in joints.name}
+    for path, value in forecasts.items():
+        if path[0] in fields and math.isfinite(value):
+            key = path[1][1:-1]
+            fields[path[0]][by_key.get(key, key)] = value
     names = list(next(filter(None, fields.values()), ()))
     future = JointState(header=joints.header, name=names)
     for field, values in fields.items():
