@@ -1,6 +1,6 @@
 """Replay's speed and memory, beside what rosbags needs just to deserialise the same messages.
 
-python benchmarks/replay.py [--megabytes 100] [--no-memory]
+python benchmarks/replay.py [--megabytes 60] [--no-memory]
 """
 
 import argparse
@@ -161,7 +161,7 @@ def print_memory(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=float, default=100, help="of each timed bag")
+    parser.add_argument("--megabytes", type=float, default=60, help="of each timed bag")
     parser.add_argument("--no-memory", action="store_true", help="skip the 1 GB bag")
     args = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

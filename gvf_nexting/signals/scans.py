@@ -11,6 +11,7 @@ from gvf_nexting.jit import kernel
 # Equal slices of the full circle, counter-clockwise, the first centred on the scanner's x axis.
 SECTORS = ("front", "front_left", "left", "rear_left", "rear", "rear_right", "right", "front_right")
 _COUNT = len(SECTORS)
+_PER_RADIAN = _COUNT / math.tau
 
 
 @kernel
@@ -24,11 +25,6 @@ def distance(reading: float, minimum: float, maximum: float) -> float:
 
 
 @kernel
-def _sector(angle: float) -> int:
-    return math.floor(angle * (_COUNT / math.tau) + 0.5) % _COUNT
-
-
-@kernel
 def _nearest(
     start: float, step: float, minimum: float, maximum: float, ranges: NDArray[np.float32]
 ) -> NDArray[np.float64]:
@@ -37,7 +33,7 @@ def _nearest(
         nearest[sector] = math.nan
     for beam in range(len(ranges)):
         metres = distance(float(ranges[beam]), minimum, maximum)
-        sector = _sector(start + beam * step)
+        sector = math.floor((start + beam * step) * _PER_RADIAN + 0.5) % _COUNT
         if metres < nearest[sector] or math.isnan(nearest[sector]):
             nearest[sector] = metres
     return nearest
@@ -50,9 +46,10 @@ def nearest_ranges(start: float, step: float, minimum: float, maximum: float, ra
 
 def sector_of_beams(angle_min: float, angle_increment: float, count: int) -> NDArray[np.intp]:
     """For each beam, its index in SECTORS."""
-    return np.array([_sector(angle_min + i * angle_increment) for i in range(count)], np.intp)
+    angles = np.nan_to_num(angle_min + np.arange(count) * angle_increment)
+    sectors: NDArray[np.intp] = (np.floor(angles * _PER_RADIAN + 0.5) % _COUNT).astype(np.intp)
+    return sectors
 
 
 def compile_kernels() -> None:
     nearest_ranges(0.0, 1.0, 0.0, 1.0, [distance(1.0, 0.0, 1.0)])
-    sector_of_beams(0.0, 1.0, 1)

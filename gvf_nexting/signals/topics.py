@@ -50,6 +50,8 @@ def is_command(topic: str, type_name: str) -> bool:
     kind = short_type(type_name)
     if kind in _COMMAND_TYPES or kind.startswith(_COMMAND_PACKAGES):
         return True
+    if kind in _MEASUREMENTS and not kind.endswith(("JointState", "Odometry")):
+        return False  # no robot is commanded with a scan, whatever its namespace is called
     return bool(_COMMAND_WORDS.search(topic.lower()))
 
 

@@ -48,6 +48,7 @@ SAME = {
     "trailing separator": table(row="{t},{a},{b},"),
     "text": table("time,mode,a,b", row='{t},"go, {i}",{a},{b}'),
     "time last": table("a,b,t", row="{a},{b},{t}"),
+    "a signal called T": table("T,b,time", row="{a},{b},{t}"),
     "newest first": "\n".join([LINES[0], *LINES[:0:-1]]),
     "repeated header and footer": "\n".join([*LINES[:9], LINES[0], *LINES[9:], "Total,1,2"]),
     "cut short": table() + "0.80,0.1\0\0\0",

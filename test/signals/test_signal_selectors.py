@@ -210,6 +210,7 @@ def test_the_rate_is_unmoved_by_jitter_losses_pauses_and_bursts():
     [
         ("/imu/data", "sensor_msgs/msg/Imu", True, True),
         ("/husky_velocity_controller/odom", "nav_msgs/msg/Odometry", True, True),
+        ("/target_robot/scan", "sensor_msgs/msg/LaserScan", True, True),
         ("/joint_states", "sensor_msgs/msg/JointState", True, True),
         ("/ft_sensor/wrench", "geometry_msgs/msg/WrenchStamped", True, True),
         ("/camera/image_raw", "sensor_msgs/msg/Image", False, True),

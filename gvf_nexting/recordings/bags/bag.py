@@ -23,7 +23,7 @@ from gvf_nexting.recordings.bags.storage import (
     Record,
     Storage,
 )
-from gvf_nexting.recordings.events import BATCH, LATEST, Batch, Events
+from gvf_nexting.recordings.events import BATCH, EARLIEST, LATEST, Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.recordings.recording import (
     NothingToForecast,
@@ -149,6 +149,8 @@ class Bag(Recording):
     def _read(self, storage: Storage, block: Block, wanted: Mapping[int, int]) -> list[Record]:
         try:
             records = storage.read(block, wanted)
+            if records and max(map(abs, map(itemgetter(1), records))) >= -EARLIEST:
+                raise Damaged("impossible stamp")
             # No CDR message starts like this, so each one was compressed by itself.
             is_cdr = storage.channels[next(iter(wanted))].encoding == "cdr"
             if is_cdr and records and records[0][2].startswith(ZSTD_MAGIC):

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,7 +42,7 @@ class Decoder(NamedTuple):
         deserialize = self.store.deserialize_cdr if self.is_cdr else self.store.deserialize_ros1
         try:
             return deserialize(data, self.type)
-        except (SerdeError, AssertionError):
+        except (SerdeError, AssertionError, ValueError, struct.error):  # older rosbags leaks these
             return None
 
 

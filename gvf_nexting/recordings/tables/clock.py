@@ -102,7 +102,7 @@ def _find(layout: Layout, head: Cells) -> int | None:
             return False
         numbers = _numbers(layout, head[column])
         if is_named:  # unlike CycleTime, the time goes one way
-            return len(numbers) > 0 and (column == 0 or _is_monotonic(numbers))
+            return _is_monotonic(numbers)
         return _is_monotonic(numbers) and (not layout.has_header or bool(_calendar_unit(numbers)))
 
     found = [column for column in range(len(head)) if is_time(column)]
@@ -112,6 +112,8 @@ def _find(layout: Layout, head: Cells) -> int | None:
     if len(found) > 1 and found[0] > 0:
         names = listed(layout.names[column] for column in found)
         raise NextingError(f"any of {names} may be the time; choose with --time-column")
+    if not found and is_time_name(layout.names[0]):
+        return 0  # however it behaves in the first rows
     return found[0] if found else None
 
 

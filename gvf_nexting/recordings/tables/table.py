@@ -71,7 +71,7 @@ class Table(Recording):
         if not signals:
             signals = [name for name in self.columns if not self._is_bookkeeping(name)]
             signals = signals or self.columns
-            if skipped := [name for name in self.columns if name not in set(signals)]:
+            if skipped := sorted(set(self.columns).difference(signals)):
                 notes.append(f"Skipped {listed(skipped)}: stamps, counters and covariances.")
         columns = choose(self._expand(signals), self._expand(inputs))
         pace = self._pace(self._matching(trigger) if trigger else columns.signals)
@@ -112,7 +112,10 @@ class Table(Recording):
             self.note_damage("the last line is cut short, and was left out.")
         if parser.timeless:
             rows = counted(len(parser.timeless), "row")
-            self.note(f"Skipped {rows} with no valid time, the first on line {parser.timeless[0]}.")
+            self.note(
+                f"Skipped {rows} with no valid time, the first on line {parser.timeless[0]}; see "
+                "--time-column, --time-unit and --time-format."
+            )
         text_columns = []
         for column, (line, cell) in sorted(parser.first_text.items()):
             if self._summary.readings[column] > parser.texts[column]:
