@@ -1,12 +1,10 @@
 """The cost from every state of a graph to every other: a whole world value function."""
 
-import heapq
-
 import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.jit import kernel
-from gvf_nexting.planning.moves import UNREACHED, Cells, Costs, inner_kernel
+from gvf_nexting.planning.moves import Cells, Costs, inner_kernel
 
 BLOCK = 128  # goals that are swept together, so that one backup is a few vector instructions
 FAR = 2**31  # no way yet; adding an edge to it cannot overflow
@@ -62,23 +60,39 @@ def _sweep_block(sources: Links, first_goal: int, table: NDArray[np.uint16]) -> 
 
 @kernel
 def nearest_first(sources: Links, goals: Cells) -> tuple[Cells, Cells]:
-    """The states that can reach any of the goals, in order, and each state's cost (Dijkstra)."""
+    """The states that can reach any of the goals, roughly in order, and each state's exact cost.
+
+    Like a sweep of the grid it goes in rounds, here half a typical link wide, with no heap.
+    """
     first, states, steps = sources
-    least, order = np.empty(len(first) - 1, np.int64), np.empty(len(first) - 1, np.int64)
+    n_states = len(first) - 1
+    least, order = np.empty(n_states, np.int64), np.empty(n_states, np.int64)
+    wave, following = np.empty(n_states, np.int64), np.empty(n_states, np.int64)
+    waiting, listed = np.zeros(n_states, np.bool_), np.zeros(n_states, np.bool_)
     least[:] = FAR
-    for goal in goals:
-        least[goal] = 0
-    heap, count = [goal for goal in goals], 0  # noqa: C416 (entries are `cost << 32 | state`)
-    while heap:
-        entry = heapq.heappop(heap)
-        cost, state = entry >> 32, entry & UNREACHED
-        if cost == least[state]:
-            order[count] = state
-            count += 1
-            for link in range(first[state], first[state + 1]):
-                if cost + steps[link] < least[states[link]]:
-                    least[states[link]] = cost + steps[link]
-                    heapq.heappush(heap, (cost + steps[link]) << 32 | states[link])
+    for index, goal in enumerate(goals):
+        least[goal], wave[index], waiting[goal] = 0, goal, True
+    width = int(steps.sum() / (2 * len(steps) + 1))
+    size, count, cheapest = len(goals), 0, 0
+    at = np.uint64
+    while size:
+        entries, limit, size, cheapest = size, cheapest + width, 0, FAR
+        for index in range(entries):
+            state = at(wave[index])
+            cost = least[state]
+            if cost > limit:
+                following[size], size, cheapest = state, size + 1, min(cheapest, cost)
+                continue
+            if not listed[state]:
+                order[count], count = state, count + 1
+            waiting[state], listed[state] = False, True
+            for link in range(first[state], first[state + at(1)]):
+                source, offer = at(states[at(link)]), cost + steps[at(link)]
+                if offer < least[source]:
+                    least[source], cheapest = offer, min(cheapest, offer)
+                    if not waiting[source]:
+                        following[size], size, waiting[source] = source, size + 1, True
+        wave, following = following, wave
     return order[:count], least
 
 

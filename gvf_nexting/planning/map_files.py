@@ -56,7 +56,8 @@ def _read_keys(path: Path) -> dict[str, Any]:
         # Scalars stay text, as for map_server: YAML 1.1 would misread 5e-2, -nan or 010.
         keys = yaml.load(path.read_bytes(), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
-        raise MapError(f"{expected}, but this is not valid YAML: {error}") from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise MapError(f"{expected}, but at line {line} it is not YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise MapError(f"{expected}, in UTF-8") from None
     if not isinstance(keys, dict):

@@ -15,7 +15,7 @@ from gvf_nexting.planning.maps import OCCUPIED, UNKNOWN
 from gvf_nexting.planning.planner import Plan, Planner
 from gvf_nexting.planning.terrain import around
 
-MAX_PIXELS = 800  # along a side; drawing takes far more memory for each cell than planning
+MAX_PIXELS = 700  # along a side; drawing takes far more memory for each cell than planning
 
 
 def draw_plan(planner: Planner, plan: Plan, path: str | Path, goals: ArrayLike = ()) -> None:
@@ -37,8 +37,8 @@ def draw_plan(planner: Planner, plan: Plan, path: str | Path, goals: ArrayLike =
     pixels.rotate(occupancy.origin[2]).translate(*corner)
     outline = pixels.transform(np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * cells.shape[::-1] - 0.5)
     (left, bottom), (right, top) = outline.min(axis=0), outline.max(axis=0)
-    height = np.clip(7.3 * (top - bottom) / (right - left), 2, 8)
-    figure = Figure((9, height + 1), dpi=130, constrained_layout=True)
+    height = np.clip(7.3 * (top - bottom) / (right - left), 2, 5.5)
+    figure = Figure((9, height + 1), dpi=100, constrained_layout=True)
     axes = figure.subplots()
     finite = np.isfinite(seconds)
     scale = ScalarMappable(Normalize(0, seconds.max(initial=1, where=finite)), "YlGnBu")

@@ -42,7 +42,9 @@ def smooth(moves: Moves, route: Cells, start: complex, goal: complex) -> Points:
     for turn in range(ROUNDING_PASSES):
         if turn < 2 and len(points) > 2:
             points = _pull_taut(moves, points, turn == 0)
-        points = _round_corners(moves, points)
+        count, points = len(points), _round_corners(moves, points)
+        if turn and len(points) == count:
+            break
     return points
 
 
@@ -53,14 +55,15 @@ def _pull_taut(moves: Moves, corners: Points, forwards: bool) -> Points:
     anchor, last, step = (0, len(points) - 1, 1) if forwards else (len(points) - 1, 0, -1)
     kept = anchor
     while anchor != last:
-        # Gallop until a shortcut fails, then bisect.
+        # Try the whole way once. Then gallop until a shortcut fails, and bisect.
         remaining = abs(last - anchor)
         good, bad = 1, remaining + 1
         while bad - good > 1:
-            trial = min(4 * good, remaining) if bad > remaining else (good + bad) // 2
+            whole_way = remaining == len(points) - 1 and bad > remaining
+            trial = remaining if whole_way else min(4 * good, (good + bad) // 2)
             first, second = min(anchor, anchor + step * trial), max(anchor, anchor + step * trial)
             time, shunning = times[second] - times[first], shunned[second] - shunned[first]
-            if _improves(moves, points[first], points[second], time, shunning):
+            if _improves(_line(moves, points[first], points[second]), time, shunning):
                 good = trial
             else:
                 bad = trial
@@ -103,11 +106,13 @@ def _round_corners(moves: Moves, points: Points) -> Points:
         while depth > 0.1:
             entry = corner + back * min(depth / _norm(back), 0.3)
             leaving = corner + ahead * min(depth / _norm(ahead), 0.3)
-            before, after = _line(moves, entry, corner), _line(moves, corner, leaving)
-            if _improves(moves, entry, leaving, before[0] + after[0], before[1] + after[1]):
-                rounded[count], rounded[count + 1] = entry, leaving
-                count += 1
-                break
+            cut = _line(moves, entry, leaving)
+            if cut[2]:
+                before, after = _line(moves, entry, corner), _line(moves, corner, leaving)
+                if _improves(cut, before[0] + after[0], before[1] + after[1]):
+                    rounded[count], rounded[count + 1] = entry, leaving
+                    count += 1
+                    break
             depth /= 2
         count += 1
     rounded[count] = points[-1]
@@ -161,13 +166,13 @@ def _line(moves: Moves, start: complex, end: complex) -> tuple[float, float, boo
     return time * stretch, shunning * stretch, safe
 
 
-@inner_kernel
-def _improves(moves: Moves, start: complex, end: complex, time: float, shunning: float) -> bool:
+@kernel
+def _improves(line: tuple[float, float, bool], time: float, shunning: float) -> bool:
     """Whether a straight line is safe, and neither slower nor nearer obstacles than another way.
 
     The two are not traded, or a long shortcut would spend what it saves on brushing a wall.
     """
-    new_time, new_shunning, safe = _line(moves, start, end)
+    new_time, new_shunning, safe = line
     return safe and new_time <= time + EPSILON and new_shunning <= shunning + SLACK
 
 

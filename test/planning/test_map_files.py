@@ -156,7 +156,7 @@ def test_the_plan_command_picks_a_goal_and_draws_it(plan_command, tmp_path, caps
     assert result["goal"] == result["points"][-1] == [2.5, 7]
     assert (result["length"], result["eta"]) == pytest.approx((5, 5 / 0.22))
     with Image.open(tmp_path / "plan.png") as picture:
-        assert (np.asarray(picture.convert("RGB")) == (220, 20, 60)).all(axis=2).sum() > 500
+        assert (np.asarray(picture.convert("RGB")) == (220, 20, 60)).all(axis=2).sum() > 150
 
 
 @pytest.mark.parametrize(
