@@ -95,14 +95,5 @@ class Follower:
         return abs(wrap(angle)) / self._settings.max_turn_rate + 1 / TURN_GAIN
 
 
-def ramp(last: Command, wanted: Command, elapsed: float, settings: PlannerSettings) -> Command:
-    """The nearest command to the wanted one that the acceleration limits allow."""
-    step, turn_step = settings.max_acceleration * elapsed, settings.max_turn_acceleration * elapsed
-    return Command(
-        min(max(wanted.speed, last.speed - step), last.speed + step),
-        min(max(wanted.turn_rate, last.turn_rate - turn_step), last.turn_rate + turn_step),
-    )
-
-
 def _bearing(pose: Pose, target: complex) -> float:
     return wrap(math.atan2(target.imag - pose.y, target.real - pose.x) - pose.yaw)

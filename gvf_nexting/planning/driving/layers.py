@@ -10,14 +10,12 @@ from gvf_nexting.planning.driving.experience import ACTIONS, TILE
 from gvf_nexting.planning.driving.geometry import Floats, Pose
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.terrain import OPEN_FLOOR, Terrain
-from gvf_nexting.planning.failures import GoalOffMap
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 from gvf_nexting.planning.planner import Planner
 
 MARGIN = 0.03  # metres that plans add to the robot's radius, to stay outside the guard's
 MAPLESS_RESOLUTION = 0.05
 MAPLESS_BORDER = 2.0  # metres of open floor around everything, so that there is a way round it
-MAPLESS_SPAN = 200.0
 
 
 class Layers:
@@ -43,11 +41,6 @@ class Layers:
         """Open floor for a robot with no map, with room to spare so that it seldom has to grow."""
         border = 3 * MAPLESS_BORDER + 2 * settings.robot_radius
         low, high = np.floor(points.min(axis=0) - border), np.ceil(points.max(axis=0) + border)
-        if np.ptp(points, axis=0).max() > MAPLESS_SPAN:
-            raise GoalOffMap(
-                f"with no map, the goal and all that was seen must lie within {MAPLESS_SPAN:g} m; "
-                "give a nearer goal or a map"
-            )
         width, height = np.round((high - low) / MAPLESS_RESOLUTION).astype(int)
         cells = np.full((height, width), FREE, np.int8)
         floor = OccupancyMap(cells, MAPLESS_RESOLUTION, (low[0], low[1], 0.0))

@@ -117,7 +117,10 @@ class Navigator:
         if not Pose(x, y, yaw or 0.0).is_finite():
             self.fail(f"the goal ({x}, {y}, {yaw}) is not finite")
             return
-        self._trip = Trip(now, Goal(x, y, yaw), self.settings, self._motion, self._guard)
+        if self._trip:
+            self._trip.redirect(now, Goal(x, y, yaw))
+        else:
+            self._trip = Trip(now, Goal(x, y, yaw), self.settings, self._motion, self._guard)
         self._crashed = ""
 
     def cancel(self) -> None:

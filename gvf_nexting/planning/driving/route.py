@@ -1,7 +1,6 @@
 """A plan, made ready to be followed."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,7 @@ LOOKAHEAD_TIME = 1.2  # seconds: to steer for a point any nearer than this is to
 MAX_CUT = 0.04  # metres by which steering for a point ahead may cut a corner
 
 
-@dataclass(frozen=True, eq=False)
-class Goal:
+class Goal(NamedTuple):
     x: float
     y: float
     yaw: float | None

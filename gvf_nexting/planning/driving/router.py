@@ -19,6 +19,7 @@ from gvf_nexting.planning.driving.route import SPACING, Goal, Route
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.terrain import OPEN_FLOOR, Terrain
+from gvf_nexting.planning.failures import GoalOffMap
 from gvf_nexting.planning.maps import OccupancyMap
 
 REPLAN_PERIOD = 0.5  # seconds, at least, between plans that obstacles prompt
@@ -27,6 +28,7 @@ DETOUR = 2.0  # metres
 OPENING_PERIOD = 3.0  # seconds, at least, between looks for a better way
 OPENING = 4  # obstacle points that must go before a better way may have opened
 EVENTS_PER_LESSON = 50
+MAPLESS_RANGE = 100.0  # metres
 
 
 class Sighting(NamedTuple):
@@ -160,7 +162,13 @@ class Router:
 
     def _layers_for(self, goal: Goal, pose: Pose) -> Layers:
         if self._map is None:
+            if math.hypot(goal.x - pose.x, goal.y - pose.y) > MAPLESS_RANGE:
+                raise GoalOffMap(
+                    f"with no map, a goal must be within {MAPLESS_RANGE:g} m; "
+                    "give a nearer one, or a map"
+                )
             everything = np.vstack([pose[:2], (goal.x, goal.y), self._obstacles.points])
+            everything = everything[np.abs(everything - pose[:2]).max(axis=1) <= MAPLESS_RANGE]
             if self._layers is None or not self._layers.surrounds(everything):
                 self._layers = Layers.around(everything, self._settings)
         elif self._layers is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import pairwise
 
 import numpy as np
 
@@ -66,7 +67,15 @@ class StallDetector:
         asked = abs(sample.asked - start.asked)
         moved = start.odometry.inverse().compose(sample.odometry)
         backwards = moved.x < -asked / 2
-        return asked > 0.01 and (backwards or math.hypot(moved.x, moved.y) < STALLED * asked)
+        if asked < 0.01 or not (backwards or math.hypot(moved.x, moved.y) < STALLED * asked):
+            return False
+        # One small step back in the pose can cancel a slow crawl, but not in most of the window.
+        thirds = [self._motion.before(sample.time - PUSH_TIME * n / 3) or start for n in (3, 2, 1)]
+        crawling = sum(
+            a.odometry.inverse().compose(b.odometry).x > STALLED * abs(b.asked - a.asked)
+            for a, b in pairwise([*thirds, sample])
+        )
+        return crawling < 2
 
     def _cannot_turn(self, sample: Sample) -> bool:
         start = self._start(sample, TURN_TIME, self._turning_since)

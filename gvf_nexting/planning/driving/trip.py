@@ -3,10 +3,10 @@
 import cmath
 import math
 
-from gvf_nexting.planning.driving.drift import ROLLING
 from gvf_nexting.planning.driving.experience import Move, Stall
-from gvf_nexting.planning.driving.follower import Follower, ramp
-from gvf_nexting.planning.driving.guard import CRAWL, Guard
+from gvf_nexting.planning.driving.follower import Follower
+from gvf_nexting.planning.driving.governor import Governor
+from gvf_nexting.planning.driving.guard import Guard
 from gvf_nexting.planning.driving.motion import Motion, Sample
 from gvf_nexting.planning.driving.moves import MoveRecorder
 from gvf_nexting.planning.driving.recovery import Cause, Recovery
@@ -19,12 +19,14 @@ from gvf_nexting.planning.driving.status import STOP, Command, State, Status
 
 OFF_ROUTE = 0.6  # metres from the route at which it plans afresh
 PROGRESS = 0.3  # metres that count as getting somewhere
-SLIDING = 0.03  # m/s sideways
 TOO_TIGHT = 6.0  # seconds of being held back by the guard that count as a stall
 MAX_STALLS = 20
 STALL_REACH = 0.25  # metres ahead of the robot's centre at which a stall is recorded
 
 DRIVING = Status(State.DRIVING)
+BLOCKED = Status(State.WAITING, "an obstacle is in the way")
+STALLED = Status(State.RECOVERING, "stalled: the robot does not move as commanded")
+HELD = Status(State.RECOVERING, "stalled: the robot does not obey; is it stopped or overridden?")
 
 
 class Trip:
@@ -41,9 +43,18 @@ class Trip:
         self._recorder, self._detector = MoveRecorder(settings.max_speed), StallDetector(motion)
         self._recovery: Recovery | None = None
         self._answer: Answer | None = None
-        self._blocked, self._stalls = False, 0
+        self._governor = Governor(settings, motion, guard)
+        self._stalls = 0
         self._milestone: Sample | None = None
         self._time_since_milestone = self._time_blocked = 0.0
+
+    def redirect(self, now: float, goal: Goal) -> None:
+        """Change the goal. A stall carries over, or a stream of goals would hide it."""
+        self.request = Request(goal, now)
+        self.follower = self._answer = self._milestone = None
+        self._stalls, self._time_since_milestone = 0, 0.0
+        if self._recovery is None:
+            self.status = Status(State.PLANNING)
 
     def see(self, sample: Sample, scan: Scan) -> None:
         self._detector.see(sample, scan)
@@ -70,8 +81,8 @@ class Trip:
         if self._milestone is None or abs(sample.position - self._milestone.position) > PROGRESS:
             self._milestone, self._time_since_milestone, self._time_blocked = sample, 0.0, 0.0
         self._lose_patience(elapsed)
-        self._time_blocked += elapsed * self._blocked
-        return self._limit(wanted, elapsed, sample, age=max(now - sample.time, 0.0))
+        self._time_blocked += elapsed * self._governor.blocked
+        return self._governor.limit(wanted, elapsed, sample, age=max(now - sample.time, 0.0))
 
     def _follow(self, sample: Sample) -> Command:
         if self.follower is None:
@@ -81,7 +92,7 @@ class Trip:
                 state = State.FAILED if self._answer.final else State.WAITING
                 self.status = Status(state, self._answer.problem)
             return STOP
-        wanted = self.follower.command(sample, self._motion.drift, self._blocked)
+        wanted = self.follower.command(sample, self._motion.drift, self._governor.blocked)
         if self._time_blocked > TOO_TIGHT:  # the plan sees a way that the guard will not take
             self._replan(avoiding=sample)
             return STOP
@@ -90,9 +101,7 @@ class Trip:
             return STOP
         if move := self._recorder.record(sample, self._motion.command.speed):
             self.events.append(move)
-        self.status = (
-            Status(State.WAITING, "an obstacle is in the way") if self._blocked else DRIVING
-        )
+        self.status = BLOCKED if self._governor.blocked else DRIVING
         if wanted is None and self._motion.command == STOP:
             self.status = Status(State.ARRIVED)
         return wanted or STOP
@@ -102,17 +111,13 @@ class Trip:
         self._recorder.discard()
         self._detector.reset()
         self._stalls += 1
-        self.status = Status(State.RECOVERING, "stalled: the robot does not move as commanded")
+        self.status = STALLED
         if self._stalls > MAX_STALLS:
             self.status = Status(State.FAILED, f"the robot stalled {self._stalls} times on the way")
 
     def _recover(self, recovery: Recovery, sample: Sample) -> Command:
-        wanted = recovery.command(sample, self._room_behind(sample))
-        if recovery.held:
-            reason = "stalled: the robot does not obey; is it stopped, overridden or lifted?"
-            self.status = Status(State.RECOVERING, reason)
-        elif self.status.state is State.WAITING:
-            self.status = Status(State.RECOVERING, "stalled: the robot does not move as commanded")
+        wanted = recovery.command(sample, self._governor.may_reverse(sample))
+        self.status = HELD if recovery.held else STALLED
         if wanted is None:
             self._recovery = None
             self._replan(avoiding=recovery.stall if recovery.cause is Cause.BARRIER else None)
@@ -125,44 +130,6 @@ class Trip:
         self._time_blocked = 0.0
         self.request = Request(self.request.goal, self.request.since)
         self.follower = self._answer = None
-
-    def _room_behind(self, sample: Sample) -> bool:
-        limit = self._guard.speed_limit(sample.odometry, math.pi, 0.0, age=0.5)
-        return limit >= 2 * CRAWL and not self._motion.drift and self._guard.sees_behind()
-
-    def _limit(self, wanted: Command, elapsed: float, sample: Sample, age: float) -> Command:
-        """Keep within the acceleration limits, unless only breaking them stops it in time."""
-        speed, turn_rate = ramp(self._motion.command, wanted, elapsed, self._settings)
-        if speed == 0:
-            self._blocked = False
-            return Command(0.0, turn_rate)
-        guard, odometry = self._guard, sample.odometry
-        if speed < 0:
-            limit = guard.speed_limit(odometry, math.pi, 0.0, age) * guard.sees_behind()
-        else:
-            limit = guard.speed_limit(odometry, 0.0, 0.0, age)
-            if abs(turn_rate) > 0.05:
-                curvature = turn_rate / max(speed, self._settings.max_speed / 2)
-                limit = min(limit, guard.speed_limit(odometry, 0.0, curvature, age))
-        if self._slides_into_something(min(wanted.speed, limit), sample, age):
-            limit = 0.0
-        self._blocked = limit == 0
-        return Command(math.copysign(min(abs(speed), limit), speed) + 0.0, turn_rate)
-
-    def _slides_into_something(self, speed: float, sample: Sample, age: float) -> bool:
-        """A robot need not go where its wheels point: check where it is going, and will go."""
-        measured = self._motion.velocity(sample)
-        astray = abs(measured.imag) > SLIDING or (speed > 0 and measured.real < -SLIDING)
-        velocities = [measured] if astray else []
-        if drift := self._motion.drift / cmath.rect(1.0, sample.pose.yaw):
-            velocities.append(speed + drift)
-            if self._motion.command.speed < ROLLING:  # it loses ground while it gathers speed
-                velocities.append(min(speed, ROLLING) + drift)
-        return any(
-            abs(velocity)
-            > self._guard.speed_limit(sample.odometry, cmath.phase(velocity), 0.0, age)
-            for velocity in velocities
-        )
 
     def _lose_patience(self, elapsed: float) -> None:
         if self.status.state in (State.ARRIVED, State.FAILED):

@@ -199,6 +199,16 @@ def test_the_lidar_or_else_localisation_shows_a_stall_in_which_the_wheels_spin(
     assert seconds_of_pushing(navigator, robot) < seconds
 
 
+def test_a_stream_of_goals_does_not_hide_a_stall():
+    navigator, robot = cruising(Barrier(Box(1.7, 0.0, 1.8, 6.0)))
+    commands = []
+    for step in range(6):
+        navigator.set_goal(robot.time, 7.0, 1.5 + step / 100)
+        commands += run(navigator, robot, 0.4)
+    assert robot.contacts[Contact.HIDDEN]
+    assert not any(command.speed > 0 for command in commands[30:])
+
+
 def test_a_scan_with_no_features_is_no_sign_of_a_stall():
     navigator, robot = setup(room())
     navigator.set_goal(0.0, *EAST)

@@ -137,7 +137,7 @@ def test_finds_its_way_out_of_a_trap_with_no_map():
     navigator, robot = setup(room(*trap), use_map=False)
     assert drive(navigator, robot, EAST).arrived
     assert not robot.contacts
-    assert "200 m" in drive(navigator, robot, Pose(1e6, 0.0, 0.0)).status.reason
+    assert "100 m" in drive(navigator, robot, Pose(1e6, 0.0, 0.0)).status.reason
 
 
 def test_waits_for_a_map_unless_told_to_go_without():
