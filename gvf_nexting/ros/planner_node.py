@@ -15,7 +15,6 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import LaserScan
 from std_srvs.srv import Trigger
 
-from gvf_nexting.errors import NextingError
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP
@@ -80,8 +79,8 @@ class PlannerNode(Node):
         self._velocity.stop_for_good(self._frames.base)
         self._closing.set()
         self._planning.join()
-        with contextlib.suppress(NextingError):  # logged already
-            self._checkpoints.close()
+        self._checkpoints.automatic = self._navigator.can_save
+        self._checkpoints.close()
 
     def _on_map(self, message: OccupancyGrid) -> None:
         try:
@@ -143,6 +142,7 @@ class PlannerNode(Node):
         self._reports.progress(self._causes())
 
     def _watch(self) -> None:
+        self._checkpoints.automatic = self._navigator.can_save
         self._velocity.follow_subscribers()
         if self._health.clock_stopped:
             self._halt()

@@ -18,7 +18,7 @@ WALLS = (
     Box(0.0, 3.2, 1.0, HEIGHT),
 )
 CARPET_AREA = Box(2.1, 0.55, 3.9, 1.45)
-CARPET = SlowPatch(CARPET_AREA, factor=0.2)
+CARPET = SlowPatch(CARPET_AREA, factor=0.25)
 BIN_AREA = Disc(4.9, 2.1, 0.18)
 
 DEMO_START = Pose(0.9, 1.0, 0.0)
