@@ -169,9 +169,17 @@ def compare(peers):
     )
     assert max(differences) < 1e-4
 
+    case, durations = cases["Critterbot"], []
+    horde = case.horde()
+    for active, cumulants in zip(case.active, case.cumulants, strict=True):
+        start = time.process_time()
+        horde.step_sparse(active, cumulants)
+        durations.append(time.process_time() - start)
+    print(f"The slowest Critterbot step takes {max(durations[EPOCHS // 2 :]) * 1e3:.1f} ms.\n")
+
 
 def capacity():
-    """Each size takes about 10 ms a step, so the last column scales it only a little."""
+    """Sizes whose weights are far larger than the caches, so that the time scales with them."""
     kinds = {
         "5 dense features, λ=0": lambda n: make_case(12, 5, n // 16, spread(16), 0.0),
         "256 dense features": lambda n: make_case(12, 256, n // 16, spread(16)),
@@ -180,7 +188,7 @@ def capacity():
         ),
     }
     rows = []
-    for (name, make), count in zip(kinds.items(), (2_000_000, 100_000, 30_000), strict=True):
+    for (name, make), count in zip(kinds.items(), (4_000_000, 224_000, 60_000), strict=True):
         case = make(count)
         runs = {n: (horde_steps(case, threads=n), len(case.x)) for n in (1, 2)}
         seconds = best_times(runs, 3, time.perf_counter)

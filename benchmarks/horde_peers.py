@@ -40,12 +40,18 @@ def time_swifttd(x, cumulants, discounts, trace_decay, step_size, sparse):
 def time_alberta(x, cumulants, discounts, trace_decay, step_size, sparse):
     """Its linear Horde with plain LMS steps, vmapped over GVFs and scanned inside one jit.
 
-    That is several times faster than one Horde with a head per GVF. It has no sparse features.
+    One Horde with a head per GVF would unroll a loop over them. It has no sparse features.
     """
     import jax
     from alberta_framework import DemonType, GVFSpec, HordeLearner, create_horde_spec
 
-    demon = GVFSpec("gvf", DemonType.PREDICTION, float(max(discounts)), trace_decay, 0)
+    demon = GVFSpec(
+        name="gvf",
+        demon_type=DemonType.PREDICTION,
+        gamma=float(max(discounts)),
+        lamda=trace_decay,
+        cumulant_index=0,
+    )
     horde = HordeLearner(create_horde_spec([demon]), hidden_sizes=(), step_size=step_size)
     steps = 4 if sparse else len(x)
     x, cumulants = x[:steps], np.repeat(cumulants[:steps], len(discounts), axis=1)[..., None]

@@ -42,16 +42,18 @@ def pose(
 ) -> None:
     """Fill in, by step, the zeroed features, the gains, and `posed`.
 
-    That is (3, questions, steps): the guess's TD error, which is the learner's cumulant, the
-    discount, and the guess, which is NaN until the question's signals have had a reading.
+    That is (questions, 4, steps): the guess's TD error, which is the learner's cumulant; the
+    discount; the guess, which is NaN until the question's signals have had a reading; and the
+    steps that some tens of its sums last.
     """
     for t in range(len(rows)):
         observe(situation, rows[t], learning, features[t])
         memory = SHORTEST_MEMORY
         for q in range(len(table)):
             own = features[t, features.shape[1] - PER_QUESTION * (q + 1) :]
-            posed[0, q, t], posed[1, q, t], posed[2, q, t] = _guess(situation, table[q], own)
-            memory = max(memory, min(50 * table[q, _MEAN_AGE], situation.windows[0]))
+            posed[q, 0, t], posed[q, 1, t], posed[q, 2, t] = _guess(situation, table[q], own)
+            posed[q, 3, t] = 50 * table[q, _MEAN_AGE]
+            memory = max(memory, min(posed[q, 3, t], situation.windows[0]))
         if learning and situation.covariance.size:
             ridge, turn = situation.ridge, situation.turn[0]
             update_gain(situation.covariance, features[t], gains[t], 1.0, memory, ridge, turn)
@@ -82,7 +84,7 @@ def _guess(situation: Situation, question: Array, features: Array) -> tuple[floa
     question[_ENDINGS] += ended
     duration = question[_MEAN_AGE] if question[_ENDINGS] else horizon
 
-    features[0] = ended
+    features[0] = ended * np.sqrt(situation.ridge)  # endings are too rare to outweigh the ridge
     if summed != NO_COLUMN:
         features[1] = as_level(signals[summed], question[_AVERAGE])
     before, guess = question[_GUESS], question[_AVERAGE] * duration
@@ -91,25 +93,24 @@ def _guess(situation: Situation, question: Array, features: Array) -> tuple[floa
 
 
 @lean_kernel
-def conclude(
-    question: Array, errors: Array, discounts: Array, corrections: Array, answers: Array
-) -> None:
-    """Add to each guess in `answers` as much of its correction as has lately come true.
+def conclude(question: Array, posed: Array, corrections: Array) -> None:
+    """Add to each guess in `posed` as much of its correction as has lately come true.
 
     That share is the LSTD(1) weight of the correction as a single feature. Each step's vote is
-    scaled by the corrections' recent size, so that a loud past does not outvote a quiet present.
+    scaled by the recent size of things, so that a loud past does not outvote a quiet present.
     """
-    memory = max(100.0, 5 / (1 - question[GAMMA]))
-    for t in range(answers.size):
-        promised = question[_CORRECTION] - discounts[t] * corrections[t]
-        question[_DELIVERED] += (question[_TRACE] * errors[t] - question[_DELIVERED]) / memory
-        question[_PROMISED] += (question[_TRACE] * promised - question[_PROMISED]) / memory
-        question[_SIZE] = max(corrections[t] ** 2, question[_SIZE] * (1 - 1 / memory))
-        vote = corrections[t] / question[_SIZE] if question[_SIZE] > 0 else 0.0
-        question[_TRACE] = discounts[t] * question[_TRACE] + vote
-        question[_CORRECTION] = corrections[t]
+    errors, discounts, answers = posed[0], posed[1], posed[2]
+    for t, correction in enumerate(corrections):
+        memory = max(100.0, min(5 / (1 - question[GAMMA]), posed[3, t]))
+        promised = question[_CORRECTION] - discounts[t] * correction
+        question[_SIZE] = max(correction**2, errors[t] ** 2, question[_SIZE] * (1 - 1 / memory))
+        vote = question[_TRACE] / question[_SIZE] if question[_SIZE] > 1e-300 else 0.0
+        question[_DELIVERED] += (vote * errors[t] - question[_DELIVERED]) / memory
+        question[_PROMISED] += (vote * promised - question[_PROMISED]) / memory
+        question[_TRACE] = discounts[t] * question[_TRACE] + correction
+        question[_CORRECTION] = correction
         share = question[_DELIVERED] / question[_PROMISED] if question[_PROMISED] > 0 else 0.0
-        answers[t] += min(max(share, 0.0), 1.0) * corrections[t]
+        answers[t] += min(max(share, 0.0), 1.0) * correction
         if question[SUMMED] == NO_COLUMN and not np.isnan(answers[t]):
             steps = min(max(answers[t] / question[STEP_LENGTH], 1.0), 1 / (1 - question[GAMMA]))
             answers[t] = steps * question[STEP_LENGTH]

@@ -26,7 +26,7 @@ class Horde:
     `method` is "td" for TD(λ) with accumulating traces, "true_online" for true-online TD(λ), or
     "gtd" for GTD(λ), whose second weights learn at `second_step_size` (by default `step_size`).
     `trace_decay` is λ, for all discounts or for each. Discounts may be complex. `threads`
-    share out the cumulants, which pays from about a million weights on.
+    share out the cumulants, for steps that take a millisecond or more.
 
     What comes with the features x[t] describes the transition into them from x[t-1]: the
     `cumulants`, and optionally that step's own `discounts` (0 ends a return) and importance

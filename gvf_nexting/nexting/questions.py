@@ -170,17 +170,17 @@ class Questions:
 
     def _answer(self, rows: Array) -> Array:
         features, gains = np.zeros((2, len(rows), self._situation.n_features))
-        posed = np.empty((3, len(self._table), len(rows)))
+        posed = np.empty((len(self._table), 4, len(rows)))
         guesses.pose(self._situation, self._table, rows, self._learning, features, gains, posed)
         active = None if self._coder is None else self._coder.encode(features)
         for q, horde in enumerate(self._hordes):
-            errors, discounts = posed[0, q], posed[1, q]
+            errors, discounts = posed[q, 0], posed[q, 1]
             if active is None:
                 learned = horde.run(features, errors[:, None], discounts=discounts, gain=gains)
             else:
                 learned = horde.run_sparse(active, errors[:, None], discounts=discounts)
-            guesses.conclude(self._table[q], errors, discounts, learned.ravel(), posed[2, q])
-        return np.transpose(posed[2])
+            guesses.conclude(self._table[q], posed[q], learned.ravel())
+        return np.transpose(posed[:, 2])
 
 
 def true_returns(question: Question, columns: Sequence[str], rate: float, rows: ArrayLike) -> Array:

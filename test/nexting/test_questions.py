@@ -55,6 +55,13 @@ def test_a_long_time_scale_gives_the_seconds_until_the_bump():
     assert np.abs(errors[4000:][rows[4000:, 1] == 0]).mean() < 0.15
 
 
+@pytest.mark.parametrize("time_scale", [10.0, 60.0, 600.0])
+def test_a_wait_with_no_noise_is_learned(time_scale):
+    rows = 2.0 - 0.025 * (np.arange(4000)[:, None] % 81)
+    question = Question(until="range", below=0.01, time_scale=time_scale)
+    assert unexplained(question, rows, columns=["range"]) < 0.02
+
+
 def test_a_robot_that_never_bumps_answers_the_time_scale():
     assert_allclose(Questions({"q": BUMP}, COLUMNS, RATE).run(drive(500) * [1, 0, 1]), 10.0)
 
