@@ -55,7 +55,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            "gvf-nexting = gvf_nexting.cli.main:main",
+            "gvf-nexting = gvf_nexting.__main__:run",
             *(f"{node} = gvf_nexting.ros.executables:{node}" for node in NODES),
         ]
     },

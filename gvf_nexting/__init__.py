@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from gvf_nexting.nexting.basis import DiscountBasis
     from gvf_nexting.nexting.forecaster import Forecaster
     from gvf_nexting.nexting.horde import Horde
+    from gvf_nexting.nexting.questions import Question, Questions
+    from gvf_nexting.nexting.tiles import TileCoder
     from gvf_nexting.planning.planner import Planner
     from gvf_nexting.planning.wvf import WorldValueFunction
 
@@ -20,6 +22,9 @@ __all__ = [
     "NextingError",
     "NoPath",
     "Planner",
+    "Question",
+    "Questions",
+    "TileCoder",
     "WorldValueFunction",
 ]
 
@@ -29,6 +34,9 @@ _MODULES = {
     "Forecaster": "nexting.forecaster",
     "Horde": "nexting.horde",
     "Planner": "planning.planner",
+    "Question": "nexting.questions",
+    "Questions": "nexting.questions",
+    "TileCoder": "nexting.tiles",
     "WorldValueFunction": "planning.wvf",
 }
 

@@ -1,7 +1,15 @@
-"""`python -m gvf_nexting` is `gvf-nexting`."""
+"""The process behind `gvf-nexting` and `python -m gvf_nexting`."""
 
 import sys
 
 from gvf_nexting.cli.main import main
+from gvf_nexting.startup import lean_process
 
-sys.exit(main())
+
+def run() -> int:
+    with lean_process(uses_scipy=sys.argv[1:2] == ["reproduce"]):
+        return main()
+
+
+if __name__ == "__main__":
+    sys.exit(run())
