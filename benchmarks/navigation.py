@@ -152,21 +152,25 @@ def report_learning(pool, folder, seed, worlds_per_map=2):
         for name in PLANNERS:
             seconds, predicted, success = np.moveaxis(trips[name], -1, 0)
             success = success > 0
+            errors = np.abs(predicted / seconds - 1)[success]
             rows.append(
                 [
                     kind,
                     name,
                     f"{success.sum()}/{success.size}",
                     sum(world[name][1] for world in worlds),
-                    f"{seconds[success].mean():.1f}",
+                    f"{seconds[success].mean():.1f}" if success.any() else "-",
                     _change(trips[name], trips["learning off"]),
                     _change(trips[name], trips["told the truth"]),
                     max(map(_change, trips[name], trips["told the truth"]), key=_number),
-                    f"{np.abs(predicted / seconds - 1)[success].mean():.1%}",
+                    f"{errors.mean():.1%}" if success.any() else "-",
+                    f"{np.sum(errors <= 0.1)}/{len(errors)}",
+                    if success.any()
+                    else "-",
                 ]
             )
     header = ["world", "planner", "reached", "contacts", "mean s", "vs learning off", "vs truth"]
-    table("After ten trips", [*header, "worst world vs truth", "ETA error"], rows)
+    table("After ten trips", [*header, "worst world vs truth", "mean ETA error", "ETA within 10%"], rows)
 
 
 def _change(trips, others):

@@ -89,6 +89,7 @@ class Navigator:
 
     def set_odometry(self, now: float, pose: Pose, correction: Pose | None = IDENTITY) -> None:
         """`pose` is in the odometry frame, and `correction` is that frame's pose in the map."""
+        pose = Pose(*map(float, pose))  # whole numbers would compile the kernels again
         fault = odometry_fault(pose, correction)
         self._odometry.feed(now, fault)
         if correction is None or fault:
@@ -169,15 +170,15 @@ class Navigator:
 
     def warm_up(self) -> None:
         """Compile every kernel, on a made-up trip, so that no real command waits for one."""
-        cells = np.zeros((60, 60), np.int8)
+        cells = np.zeros((400, 400), np.int8)  # large enough for a change to be repaired
         cells[0] = OCCUPIED
         rehearsal = Navigator()
         rehearsal.set_map(OccupancyMap(cells, 0.05))
         rehearsal.set_goal(0.0, 2.5, 1.5)
         for tick in range(4):
-            now, ahead = float(tick), np.full(5, 1.0 if tick < 2 else 2.4)
+            now, ahead = float(tick), np.full(41, 1.0 if tick == 2 else 4.5)
             rehearsal.set_odometry(now, Pose(0.5, 0.2, 0.6))
-            rehearsal.set_scan(now, Scan(ahead, -0.05, 0.025, 0.1, 5.0))
+            rehearsal.set_scan(now, Scan(ahead, -0.4, 0.02, 0.1, 5.0))
             rehearsal.command(now)
             rehearsal.work()
         rehearsal.travel_times()

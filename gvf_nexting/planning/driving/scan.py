@@ -47,7 +47,7 @@ class Scan:
 
         `robot` is the robot's pose in the points' frame. Outside the field of view, beams are NaN.
         """
-        return _beside(points, self.beams, *self._fan(robot))
+        return _beside(np.ascontiguousarray(points), self.beams, *self._fan(robot))
 
     def faces_forward(self) -> bool:
         """Whether the field of view takes in the way ahead."""
@@ -61,7 +61,8 @@ class Scan:
     def _fan(self, robot: Pose) -> tuple[float, float, float, float]:
         """The lidar's position, its first beam's direction and the angle from beam to beam."""
         lidar, sign = robot.compose(self.mount), -1.0 if self.upside_down else 1.0
-        return lidar.x, lidar.y, lidar.yaw + sign * self.angle_min, sign * self.angle_increment
+        first, step = lidar.yaw + sign * self.angle_min, sign * self.angle_increment
+        return float(lidar.x), float(lidar.y), float(first), float(step)
 
 
 @kernel

@@ -1,7 +1,10 @@
 """Getting there: within limits, round obstacles, with and without a map."""
 
 import math
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -197,6 +200,26 @@ def test_commands_go_on_while_planning_is_stuck_in_another_thread(monkeypatch):
     assert robot.speed > 0.2
     release.set()
     worker.join()
+
+
+def test_nothing_is_left_to_compile_after_warming_up():
+    script = """
+import gc
+from driving_rig import *
+from gvf_nexting.sim.trips import drive
+from gvf_nexting.sim.world import Barrier, Disc, Obstacle
+
+def compiled():
+    kernels = [k for k in gc.get_objects() if type(k).__name__ == "CPUDispatcher"]
+    return {k: len(k.signatures) for k in kernels if ".planning." in k.__module__}
+
+Navigator().warm_up()
+before = compiled()
+things = Barrier(NEAR_DOOR), Obstacle(Disc(6, 2.5, 0.2))
+assert drive(*setup(room(*TWO_DOORS), *things), EAST).arrived
+assert before and compiled() == before
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
 
 
 def test_travel_times_fall_to_zero_at_the_goal():
