@@ -71,7 +71,7 @@ def asked_late(rows):
 
     ahead, gamma = np.arange(1, 201), 0.95
     summed = gamma ** (ahead - 1) @ late.forecast(ahead) / (1 - gamma**200)
-    gap = (np.abs(late.value([gamma])[0] - summed) * (1 - gamma) / rows.std(axis=0)).max()
+    gap = (np.abs(late.value([gamma])[0] - summed) * (1 - gamma) / np.nanstd(rows, axis=0)).max()
     print(f"Largest gap between value({gamma}) and the summed forecasts: {gap:.1e} sd\n")
 
 

@@ -26,8 +26,10 @@ FAULTS = {  # the first and last step, what becomes of the readings, and of thei
 }
 EVENTS = {  # what each adds to 200 readings, given the signal's standard deviation
     "bump of 5 sd": lambda y, sd: 5 * sd * np.pad([0.7, 1, 0.7], (0, len(y) - 3)),
+    "bump of 10 sd": lambda y, sd: 10 * sd * np.pad([0.7, 1, 0.7], (0, len(y) - 3)),
     "stuck": lambda y, sd: y[0] - y,
     "step of 5 sd": lambda y, sd: np.full(len(y), 5 * sd),
+    "step of 10 sd": lambda y, sd: np.full(len(y), 10 * sd),
 }
 IMUS = {"husky_ros1": range(6), "px4_sample": range(6)}  # gyro and accelerometer columns
 
@@ -75,8 +77,8 @@ def detections(data):
                     settled[kind].append(np.median(surprise[100:]) < SURPRISE_ALARM / 2)
         false_alarms = 1000 * (alarms[1:] & ~alarms[:-1]).mean()
         for kind, found in delays.items():
-            count, delay = len(settled[kind]), np.median(found)
-            cells = f"{len(found)} of {count}", f"{delay:.0f}", f"{sum(settled[kind])} of {count}"
+            count, delay = len(settled[kind]), f"{np.median(found):.0f}" if found else ""
+            cells = f"{len(found)} of {count}", delay, f"{sum(settled[kind])} of {count}"
             lines.append([name, kind, *cells, f"{false_alarms:.2f}"])
     header = ["recording", "event", "seen in 10 steps", "median delay", "settled in 100"]
     show("Surprise", [*header, "false alarms per 1,000 readings"], lines)

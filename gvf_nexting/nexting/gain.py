@@ -31,12 +31,13 @@ def update_gain(
     each turn gives one feature its share of the ridge back: P⁻¹ ← (P⁻¹ + x xᵀ/noise + r e eᵀ) / g.
     """
     n, real = features.size, features.dtype.type
-    gains, spare = gain.reshape(1, n), covariance[n]
+    gains, spare, half = gain.reshape(1, n), covariance[n], np.uint64(n // 2)
     for j in range(0, n, width(covariance)):
-        total = repeat(covariance, 0.0)
-        for i in range(np.uint64(n)):
-            total = total + load(covariance, i, j) * features[i]
-        store(gains, 0, j, total)
+        lower = upper = repeat(covariance, 0.0)  # two sums, so that neither waits on itself
+        for i in range(half):
+            lower = lower + load(covariance, i, j) * features[i]
+            upper = upper + load(covariance, half + i, j) * features[half + i]
+        store(gains, 0, j, lower + upper)
     spread = noise + dot(gain, features)
     chosen = turn % n
     doubt = covariance[chosen, chosen] - gain[chosen] ** 2 / spread

@@ -17,8 +17,10 @@ PERSISTENCE = N_LEARNERS  # the last of the rivals, which forecasts no change
 _SLOTS = 20  # forecasts that wait for their outcome, per rung
 _ORIGIN, _BLENDED, _EXPECTED = range(N_LEARNERS, N_LEARNERS + 3)  # a slot, after the forecasts
 _SHARPNESS = 6  # trust falls with this power of the loss
-_RECENT_SHARE, _EARLY_SHARE = 0.08, 0.03
+_RECENT_SHARE, _EARLY_SHARE = 0.06, 0.1
 _CAUTION = 1.5  # persistence gets this much more trust than a learner with the same loss
+_ENOUGH_EVIDENCE = 2.0
+_EXACT = 1e-10  # of persistence's usual loss: no rival counts as better than this
 _BOLDNESS = 1.4  # no forecast change is larger than this times the largest that has happened
 _LARGEST_MEMORY = 5000.0
 _ERROR_MEMORY = 40.0
@@ -31,6 +33,7 @@ RUNG = np.dtype(
         ("wait", np.int64),  # ticks until the next
         ("slot", np.int64),
         ("scored", np.float64),  # how many outcomes the losses stand for
+        ("evidence", np.float64),  # how many that did not overlap there have ever been
         ("largest", np.float64),  # change, at this rung or a lower one
         ("spread", np.float64),  # persistence's mean loss, likewise the largest
         ("error", np.float64),  # recent mean absolute error
@@ -83,13 +86,15 @@ def score(rung: Record, lower: Record, position: float, learning: bool) -> None:
     keep = 1 - rung.stride / (300 + 4 * rung.ticks)
     keep_recent = 1 - rung.stride / (10 + 0.1 * rung.ticks)
     rung.scored = keep * rung.scored + 1
+    rung.evidence += rung.stride / rung.ticks
+    floor = _EXACT * lower.spread + NEGLIGIBLE**2
     for e in range(N_LEARNERS + 1):
-        loss = (change - (0.0 if e == PERSISTENCE else made[e])) ** 2 + NEGLIGIBLE**2
+        loss = (change - (0.0 if e == PERSISTENCE else made[e])) ** 2 + floor
         rung.loss[e] = keep * rung.loss[e] + loss
         rung.recent_loss[e] = keep_recent * rung.recent_loss[e] + loss
 
     error = abs(change - made[_BLENDED])
-    rung.blended_loss = keep * rung.blended_loss + error**2 + NEGLIGIBLE**2
+    rung.blended_loss = keep * rung.blended_loss + error**2 + floor
     rung.error += (error + NEGLIGIBLE - rung.error) / min(rung.scored, _ERROR_MEMORY)
     if error > 0:  # wider after a miss and narrower after a hit, until one in ten misses
         missed = error > INTERVAL_90 * made[_EXPECTED]
@@ -171,7 +176,8 @@ def _reweigh(rung: Record, lower: Record) -> None:
     spread = loss[PERSISTENCE] / rung.scored
     rung.spread = max(spread, lower.spread) if rung.ticks > 1 else spread
     merit = min(max(2 * spread / rung.spread, 1e-25), 1.0) ** _SHARPNESS
-    own, lent = 1 / (learners + _CAUTION * trust), 1 / (learners + _CAUTION * trust * merit)
+    nerve = min(rung.evidence / _ENOUGH_EVIDENCE, 1.0)
+    own, lent = nerve / (learners + _CAUTION * trust), nerve / (learners + _CAUTION * trust * merit)
     for e in range(N_LEARNERS):
         rung.lent_weights[e] = rung.weights[e] * lent
         rung.weights[e] *= own

@@ -27,7 +27,7 @@ COLUMN = np.dtype(
         ("hushed", np.int32),
         ("reading", np.float64),  # the last one, trusted or not
         ("level", np.float64),  # the last trusted one
-        ("change", np.float64),  # of the level in this step, or the jump across a gap
+        ("change", np.float64),  # of the level in this step, or the jump at a restart
         ("gate", np.float64),
         ("suspects", np.float64),
         ("glitches", np.float64),  # suspects from which the signal came straight back
@@ -69,6 +69,8 @@ def admit(column: Record, reading: float) -> int:
         column.glitches = 0.9 * column.glitches + (abs(change) < 0.25 * abs(latest))
     if is_wild:
         _widen(column, abs(change), abs(latest) if column.suspect else 0.0)
+        if abs(change) <= _GATE * column.gate:  # or else it is a new offset, not a movement
+            column.change = change
         ticks = RESTART
     elif not is_first and change:
         column.change = change

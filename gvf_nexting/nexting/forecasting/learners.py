@@ -18,6 +18,7 @@ class Tempo(NamedTuple):
     pairs: int  # of conjugate discounts; one of each pair is learned
     reach: float  # ticks; further ahead than this, the learner expects no more change
     trace_decay: float
+    bootstrap: float  # damps the estimate that closes each return, which could feed on itself
     memory: float  # ticks, for the weights
     scale_memory: float  # ticks, for the size of the features
     ridge: float
@@ -26,12 +27,11 @@ class Tempo(NamedTuple):
     wariness: float  # how many times less the ticks of a fault count
 
 
-TEMPOS = (
-    Tempo(N_FEATURES, 24, np.inf, 0.997, 5000.0, 20_000.0, 4.0, 8.0, 1.0, 300.0),  # the whole past
-    Tempo(16, 16, 200.0, 0.98, 120.0, 120.0, 0.5, 5.0, 0.05, 0.0),  # the present regime
-    Tempo(8, 8, 200.0, 0.99, 2000.0, 20.0, 15.0, 8.0, 1.0, 0.0),  # the signal's shape, at any size
+TEMPOS = (  # the whole past; the present regime; the signal's shape, whatever its size just now
+    Tempo(N_FEATURES, 24, np.inf, 1.0, 0.77, 5000.0, 20_000.0, 4.0, 8.0, 1.0, 300.0),
+    Tempo(16, 16, 200.0, 0.98, 0.8, 120.0, 120.0, 0.5, 5.0, 0.05, 0.0),
+    Tempo(8, 8, 200.0, 0.99, 0.8, 2000.0, 20.0, 15.0, 8.0, 1.0, 0.0),
 )
-BOOTSTRAP = 0.8  # damps the estimate that closes each return, which could feed on itself
 _FEATURES_IN_A_CROWD = 16
 _NOISE_MEMORY = 30.0
 _DIVERGED = 1e9  # no discounted sum of clipped changes comes near this
@@ -53,12 +53,14 @@ def discounts_of(tempo: Tempo, reach: float) -> Array:
 
 
 def new_learners(tempo: Tempo, reach: float, n_signals: int) -> Learners:
+    if tempo.reach == np.inf:  # it must remember a few of its longest returns
+        tempo = tempo._replace(memory=max(tempo.memory, 2.0 * reach))
     if n_signals > CROWD:
         tempo = tempo._replace(n_features=min(tempo.n_features, _FEATURES_IN_A_CROWD))
     n, discounts = tempo.n_features, discounts_of(tempo, reach)
     return Learners(
         tempo,
-        td.allocate(n, 1, discounts, tempo.trace_decay, count=n_signals, bootstrap=BOOTSTRAP),
+        td.allocate(n, 1, discounts, tempo.trace_decay, count=n_signals, bootstrap=tempo.bootstrap),
         new_covariances(n_signals, whole_lines(n, np.float32), tempo.ridge, np.float32),
         np.zeros((n_signals, n)),
         np.ones(n_signals),
