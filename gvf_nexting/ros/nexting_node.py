@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 from std_srvs.srv import Trigger
 
 from gvf_nexting import parameters
@@ -20,6 +19,7 @@ from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.model import Floats, Model, compile_kernels, save_state
 from gvf_nexting.nexting.settings import CHANGEABLE, NextingSettings
 from gvf_nexting.ros.checkpoints import Checkpoints, Writer
+from gvf_nexting.ros.nexting.decoding import UNREADABLE, decoder
 from gvf_nexting.ros.nexting.diagnostics import Diagnostics
 from gvf_nexting.ros.nexting.names import with_resolved_topics
 from gvf_nexting.ros.nexting.outputs import Outputs
@@ -77,13 +77,15 @@ class NextingNode(Node):
         self._checkpoints.close()
 
     def _listener(self, topic: str, message_class: Any) -> Callable[[bytes], None]:
+        decode = decoder(message_class)
+
         def hear(data: bytes) -> None:
             if topic in self._diagnostics.errors:  # it was queued before the topic was dropped
                 return
             start = time.perf_counter()
             try:
-                message = deserialize_message(data, message_class)
-            except (RuntimeError, ValueError):
+                message = decode(data)
+            except UNREADABLE:
                 self.get_logger().warning(
                     f"skipping unreadable messages on {topic}; was its publisher built from "
                     "another definition of the type?",

@@ -6,6 +6,9 @@ from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 
+# Numba 0.57's fresh and cached builds round float32 differently. A lost step costs far more.
+ROUNDING = {"rtol": 1e-4, "atol": 1e-4}
+
 
 def nanoseconds(message):
     return Time.from_msg(message.header.stamp).nanoseconds

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 import shutil
 import signal
@@ -15,7 +16,7 @@ import numpy as np
 import pytest
 import rclpy
 from geometry_msgs.msg import Twist
-from probing import Health, connect, feed, latest, nanoseconds, sensor, set_parameter
+from probing import ROUNDING, Health, connect, feed, latest, nanoseconds, sensor, set_parameter
 from rclpy.serialization import serialize_message
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
@@ -37,6 +38,11 @@ def compiled_before_it_was_ready(node):
     return "[cache]" in before and "[cache]" not in after
 
 
+def importing_from(folder):
+    paths = [str(folder), os.environ.get("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+
 def install_with_no_cache(folder):
     """The environment for a copy of the package where even root can make no folder for Numba."""
     copy = folder / "install" / "gvf_nexting"
@@ -44,7 +50,7 @@ def install_with_no_cache(folder):
     for module in copy.rglob("__init__.py"):
         module.with_name("__pycache__").touch()
     blocked = dict.fromkeys(["XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(copy / "__pycache__"))
-    return {**blocked, "PYTHONPATH": str(copy.parent), **SHOW_COMPILING}
+    return {**blocked, **importing_from(copy.parent), **SHOW_COMPILING}
 
 
 def test_with_no_parameters_it_follows_its_own_robots_sensors_as_they_come_and_go(ros):
@@ -168,7 +174,7 @@ def test_every_output_is_the_models_and_a_restart_continues_exactly(ros):
     *results, answers = model.run(rows)
     for published, expected in zip(heard, [*results, answers["peak"]], strict=True):
         values = [message.position[0] for message in published]
-        np.testing.assert_allclose(values, expected.ravel(), rtol=1e-9, atol=1e-9)
+        np.testing.assert_allclose(values, expected.ravel(), **ROUNDING)
     for published in heard[:2]:
         assert [nanoseconds(m) - 500_000_000 for m in published] == [*map(nanoseconds, messages)]
 
@@ -217,7 +223,7 @@ def test_it_follows_a_clock_that_pauses_and_rewinds_and_reads_custom_messages(ro
     signals = '["/gait.legs[hind].force.z", "/gait.legs[hind].contact", /gaits]'
     node = ros.start(
         "nexting_node",
-        environment={"PYTHONPATH": str(folder)},
+        environment=importing_from(folder),
         signals=signals,
         rate=20,
         use_sim_time=True,

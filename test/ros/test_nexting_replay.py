@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from probing import connect, feed, latest, sensor
+from probing import ROUNDING, connect, feed, latest, sensor
 from rclpy.serialization import serialize_message
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
@@ -69,7 +69,7 @@ def test_in_trigger_mode_it_gives_the_numbers_that_evaluate_does(ros):
         expected = np.array([float(row[f"forecast/h500ms:{name}"]) for name in forecast.name])
         live = np.array(forecast.position)
         live[9:] = np.where(np.isnan(live[9:]), expected[9:], live[9:])  # stale, if the test stalls
-        np.testing.assert_allclose(live, expected, rtol=1e-7, atol=1e-7)
+        np.testing.assert_allclose(live, expected, **ROUNDING)
     assert sum(np.isfinite(forecast.position).all() for forecast in forecasts) > 200
 
 
