@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gvf_nexting.errors import NextingError
+from gvf_nexting.nexting.checks import as_array, as_number
 
 Numbers = NDArray[Any]  # real for real discounts, complex for complex ones
 MAX_DISCOUNTS = 2000
@@ -29,12 +30,10 @@ class DiscountBasis:
             raise NextingError(
                 f"a basis needs 1 to {MAX_DISCOUNTS} discounts, not {len(self.discounts)}"
             )
-        if not isinstance(ridge, int | float | np.number) or not 0 <= ridge < math.inf:
-            raise NextingError(f"ridge must be a finite number, 0 or more, not {ridge!r}")
-        self.ridge = float(ridge)
-        self._gram = 1 / (1 - np.outer(self.discounts, self.discounts.conj()))
+        self.ridge = as_number("ridge", ridge)
+        gram = 1 / (1 - np.outer(self.discounts, self.discounts.conj()))
         # The Gram matrix is usually singular to working precision, so it is never inverted.
-        spectrum, self._modes = np.linalg.eigh(self._gram)
+        spectrum, self._modes = np.linalg.eigh(gram)
         spectrum = np.maximum(spectrum, 0) + self.ridge
         resolved = spectrum > 4 * np.finfo(float).eps * spectrum[-1]
         self._inverse_spectrum = resolved / np.where(resolved, spectrum, 1)
@@ -134,7 +133,7 @@ def spread_discounts(steps: float, pairs: int, overlap: float = 1.25) -> Numbers
 
 def checked_discounts(discounts: ArrayLike) -> Numbers:
     """A copy as a flat array, real if every discount is."""
-    array = _flat(discounts, complex, "discounts")
+    array = as_array("discounts", discounts, np.complex128, ("discounts",), ()).flatten()
     if not (np.abs(array) < 1).all():
         culprit = np.real_if_close(array[~(np.abs(array) < 1)][0])
         raise NextingError(f"a discount must be smaller than 1 in magnitude, not {culprit}")
@@ -142,17 +141,7 @@ def checked_discounts(discounts: ArrayLike) -> Numbers:
 
 
 def _checked_steps(horizons: ArrayLike, least: int) -> Numbers:
-    steps = _flat(horizons, float, "horizons")
+    steps = as_array("horizons", horizons, np.float64, ("horizons",), ()).ravel()
     if not (np.isfinite(steps) & (steps >= least)).all():
         raise NextingError(f"horizons count steps, {least} or more each; got {steps.tolist()}")
     return steps
-
-
-def _flat(values: ArrayLike, dtype: type, name: str) -> Numbers:
-    try:
-        array: Numbers = np.array(values, dtype, ndmin=1)
-    except (TypeError, ValueError) as error:
-        raise NextingError(f"{name} must be a list of numbers, not {values!r}") from error
-    if array.ndim != 1:
-        raise NextingError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
-    return array

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from gvf_nexting import storage
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.basis import checked_discounts
+from gvf_nexting.nexting.checks import as_array
 from gvf_nexting.nexting.forecasting import blend, engine, memory, surprise
 from gvf_nexting.nexting.forecasting.readout import sum_rule
 
@@ -56,6 +57,7 @@ class Forecaster:
         self.inputs = _names(inputs, "inputs")
         self.angles = _names(angles, "angles")
         _check_columns(self.signals, self.inputs, self.angles)
+        self._width = len(self.signals) + len(self.inputs)
         self.rate = _positive(rate, "rate")
         if max_horizon is None:
             max_horizon = 2 * max(_seconds(horizons).tolist(), default=0.5)
@@ -92,16 +94,17 @@ class Forecaster:
 
     def step(self, row: ArrayLike) -> Floats:
         """(columns,) -> (horizons, signals): learn from a row, and forecast from it."""
-        forecasts: Floats = self._run(self._readings(row, ndim=1)[None], self._ahead)[0]
+        readings = as_array("row", row, np.float64, (self._width,))
+        forecasts: Floats = self._run(readings[None], self._ahead)[0]
         return forecasts
 
     def run(self, rows: ArrayLike) -> Floats:
         """(steps, columns) -> (steps, horizons, signals): the same as repeated `step`."""
-        return self._run(self._readings(rows, ndim=2), self._ahead)
+        return self._run(self._table(rows), self._ahead)
 
     def outlook(self, rows: ArrayLike, discounts: ArrayLike = ()) -> Outlook:
         """`run`, with each step's expected errors, surprise and discounted sums as well."""
-        table, (summed, weights) = self._readings(rows, ndim=2), self._sum_rule(discounts)
+        table, (summed, weights) = self._table(rows), self._sum_rule(discounts)
         n_steps, n_horizons, n_signals = len(table), len(self._ahead), len(self.signals)
         forecasts, errors = np.empty((2, n_steps, n_horizons, n_signals))
         surprise = np.empty((n_steps, n_signals))
@@ -243,21 +246,8 @@ class Forecaster:
             )
         return seconds * self.rate
 
-    def _readings(self, rows: ArrayLike, ndim: int) -> Floats:
-        try:
-            table = np.ascontiguousarray(rows, np.float64)
-        except (TypeError, ValueError) as error:
-            raise NextingError(f"rows must hold numbers only, in equal rows: {error}") from error
-        width = len(self.signals) + len(self.inputs)
-        if ndim == 2 and table.shape == (0,):
-            return table.reshape(0, width)
-        if table.ndim != ndim or table.shape[-1] != width:
-            wanted = f"({width},)" if ndim == 1 else f"(steps, {width})"
-            raise NextingError(
-                f"expected shape {wanted}, for {len(self.signals)} signals and then "
-                f"{len(self.inputs)} inputs, but got {table.shape}"
-            )
-        return table if table.flags.writeable else table.copy()  # or Numba compiles again
+    def _table(self, rows: ArrayLike) -> Floats:
+        return as_array("rows", rows, np.float64, ("steps", self._width))
 
 
 _SETTINGS = ("signals", "rate", "horizons", "max_horizon", "inputs", "angles")
@@ -294,13 +284,9 @@ def _positive(value: float, name: str) -> float:
 
 
 def _seconds(horizons: ArrayLike) -> Floats:
-    problem = "horizons must be a list of positive times in seconds, not {!r}"
-    try:
-        seconds = np.array(horizons, np.float64, ndmin=1)
-    except (TypeError, ValueError) as error:
-        raise NextingError(problem.format(horizons)) from error
-    if seconds.ndim != 1 or not ((seconds > 0) & (seconds < np.inf)).all():
-        raise NextingError(problem.format(horizons))
+    seconds = as_array("horizons", horizons, np.float64, ("horizons",), ()).ravel()
+    if not ((seconds > 0) & (seconds < np.inf)).all():
+        raise NextingError(f"horizons must be positive times in seconds, not {seconds.tolist()}")
     return seconds
 
 

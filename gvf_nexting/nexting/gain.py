@@ -31,13 +31,13 @@ def update_gain(
     each turn gives one feature its share of the ridge back: P⁻¹ ← (P⁻¹ + x xᵀ/noise + r e eᵀ) / g.
     """
     n, real = features.size, features.dtype.type
-    gains, spare, half = gain.reshape(1, n), covariance[n], np.uint64(n // 2)
+    gains, spare = gain.reshape(1, n), covariance[n]
     for j in range(0, n, width(covariance)):
-        lower = upper = repeat(covariance, 0.0)  # two sums, so that neither waits on itself
-        for i in range(half):
-            lower = lower + load(covariance, i, j) * features[i]
-            upper = upper + load(covariance, half + i, j) * features[half + i]
-        store(gains, 0, j, lower + upper)
+        even = odd = repeat(covariance, 0.0)  # two sums, so that neither waits on itself
+        for i in range(n // 2):
+            even = even + load(covariance, 2 * i, j) * features[2 * i]
+            odd = odd + load(covariance, 2 * i + 1, j) * features[2 * i + 1]
+        store(gains, 0, j, even + odd)
     spread = noise + dot(gain, features)
     chosen = turn % n
     doubt = covariance[chosen, chosen] - gain[chosen] ** 2 / spread

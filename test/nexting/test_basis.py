@@ -87,7 +87,7 @@ def test_the_chosen_discounts_follow_a_sine_for_some_cycles(steps, cycles):
         (lambda: DiscountBasis([]), "1 to 2000 discounts"),
         (lambda: DiscountBasis([0.5, 1.0]), "smaller than 1"),
         (lambda: DiscountBasis([np.nan]), "smaller than 1"),
-        (lambda: DiscountBasis(["fast"]), "list of numbers"),
+        (lambda: DiscountBasis(["fast"]), "must hold numbers"),
         (lambda: DiscountBasis([0.5], ridge=-1), "ridge"),
         (lambda: REAL.outcome_weights([0]), "1 or more"),
         (lambda: REAL.outcome_residual([1.5]), "whole"),

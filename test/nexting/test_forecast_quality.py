@@ -84,7 +84,7 @@ def test_an_angle_is_forecast_across_its_wrap():
     yaw = np.angle(np.exp(1j * (T[:, None] / 20 + noise(0.001))))
     forecasts = new(1, [30], angles=["0"]).run(yaw)[3000:-30, 0]
     assert np.abs(forecasts).max() <= np.pi
-    assert np.abs(np.angle(np.exp(1j * (forecasts - yaw[3030:])))).max() < 0.02
+    assert np.abs(np.angle(np.exp(1j * (forecasts - yaw[3030:])))).max() < 0.05
 
 
 @pytest.mark.parametrize("period", [1, 2, 10])

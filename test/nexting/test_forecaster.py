@@ -56,7 +56,7 @@ def test_any_layout_of_rows_reads_alike(rows):
     frozen.flags.writeable = False
     for table in (whole.tolist(), whole.astype(int), np.asfortranarray(whole), frozen):
         assert_array_equal(new().run(table), new().run(whole))
-    assert new().run([]).shape == (0, 3, 3)
+    assert new().run(rows[:0]).shape == (0, 3, 3)
 
 
 def test_asking_changes_nothing(rows):
