@@ -165,12 +165,14 @@ def report_learning(pool, folder, seed, worlds_per_map=2):
                     max(map(_change, trips[name], trips["told the truth"]), key=_number),
                     f"{errors.mean():.1%}" if success.any() else "-",
                     f"{np.sum(errors <= 0.1)}/{len(errors)}",
-                    if success.any()
-                    else "-",
                 ]
             )
     header = ["world", "planner", "reached", "contacts", "mean s", "vs learning off", "vs truth"]
-    table("After ten trips", [*header, "worst world vs truth", "mean ETA error", "ETA within 10%"], rows)
+    table(
+        "After ten trips",
+        [*header, "worst world vs truth", "mean ETA error", "ETA within 10%"],
+        rows,
+    )
 
 
 def _change(trips, others):
