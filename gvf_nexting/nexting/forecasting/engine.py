@@ -138,15 +138,16 @@ def run(
     surprise: Array,
 ) -> None:
     """Learn from each row and answer after it. `errors` and `surprise` may have no steps."""
-    beliefs, columns = engine.beliefs, engine.beliefs.columns
+    beliefs, columns, n_signals = engine.beliefs, engine.beliefs.columns, len(engine.features)
     learning = engine.joint.bank.step_size[0] > 0
     for t in range(len(rows)):
         for c in range(len(columns)):
             engine.ticks[c] = admit(columns[c], rows[t, c])
-            observe(engine.joint, c, columns[c], engine.ticks[c] == RESTART)
+            # A silent input still holds, so its next reading is news like any other.
+            observe(engine.joint, c, columns[c], engine.ticks[c] == RESTART and c < n_signals)
         hint(engine.joint, first_step + t, engine.features)
 
-        for s in range(len(engine.features)):
+        for s in range(n_signals):
             column, ticks, watch = columns[s], engine.ticks[s], engine.watches[s]
             history, features, change = engine.histories[s], engine.features[s], column.change
             if ticks == RESTART:

@@ -8,7 +8,8 @@ SURPRISE_ALARM = 6.0
 MAX_SURPRISE = 100.0
 _WARM_UP = 50  # readings
 _FADE = 0.6  # per reading, so that a slow subscriber still sees a bump
-_MEMORY = 500.0
+_MEMORY, _PEAK_MEMORY = 50.0, 500.0
+_RAREST = 60.0  # a peak this many times the variance belongs to another regime
 _RECOVERY = 0.95
 _PEAK_SIGMAS = 5.0  # where the largest recent error is taken to lie, if errors have heavy tails
 _LONGEST_HOLD = 32  # readings; a value that is stuck for longer stops being news
@@ -48,7 +49,7 @@ def notice(watch: Record, change: float, ticks: float, suspect: bool) -> None:
     watch.count += 1
     watch.variance += (square + NEGLIGIBLE**2 - watch.variance) / min(watch.count, _MEMORY)
     if change:
-        watch.peak = max(square, watch.peak * (1 - 1 / _MEMORY))
+        watch.peak = min(max(square, watch.peak * (1 - 1 / _PEAK_MEMORY)), _RAREST * watch.variance)
 
 
 @part
