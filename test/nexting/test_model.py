@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,3 +80,11 @@ def test_a_frozen_model_stays_at_persistence_and_a_reset_one_starts_over():
     first = model.run(ROWS)
     model.reset()
     np.testing.assert_equal(tuple(model.run(ROWS)), tuple(first))
+
+
+def test_a_file_of_format_1_still_opens_and_forecasts():
+    model = Model.load(Path(__file__).parents[1] / "stored" / "model-1.npz")  # after ROWS[:500]
+    assert (model.columns, model.settings.questions) == (["a"], SETTINGS.questions)
+    results = model.run(ROWS[500:, :1])
+    assert_allclose(results.forecasts[:-10, 1, 0], ROWS[510:, 0], atol=0.05)
+    assert np.isfinite(results.answers["peak"]).all()

@@ -245,7 +245,7 @@ def test_it_follows_a_clock_that_pauses_and_rewinds_and_reads_custom_messages(ro
         return forecasts and abs(nanoseconds(forecasts[-1]) / 1e9 - 0.5 - now) < 1
 
     ros.wait_for(lambda: "/clock" in health["forecaster"].message)
-    assert "did you mean /gait?" in health["/gaits"].message
+    ros.wait_for(lambda: "did you mean /gait?" in health["/gaits"].message)
     ros.wait_for(lambda: is_current() and len(forecasts) > 10, meanwhile=run)
     expected = {"/gait.legs[hind].force.z": 7.0, "/gait.legs[hind].contact": 1.0}
     assert latest(forecasts) == pytest.approx(expected)
