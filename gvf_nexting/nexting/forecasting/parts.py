@@ -11,5 +11,7 @@ CROWD = 256  # signals; more get smaller learners, as theirs would no longer fit
 NEGLIGIBLE = 1e-140  # sums of its square are still normal numbers, which are fast
 
 # For kernels that allocate nothing and that only kernels call. Calling one from Python crashes:
-# it has no wrapper for that, which saves much of the time to compile.
-part = kernel(_nrt=False, fastmath=FAST_MATH, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# it has no wrapper for that, which compiles sooner. Inlining saves passing its many arrays.
+part = kernel(
+    _nrt=False, fastmath=FAST_MATH, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
+)
