@@ -56,6 +56,12 @@ def keys_of(owner: Message, elements: Sequence[Any]) -> Sequence[str]:
     return ()
 
 
+def element_names(message: Message) -> set[str]:
+    """The joints, frames and the like that a message carries."""
+    arrays = filter(is_array, (getattr(message, field) for field in fields_of(message)))
+    return {key for elements in arrays for key in keys_of(message, elements)}
+
+
 def usable_keys(owner: Message, elements: Sequence[Any]) -> Sequence[str]:
     keys = keys_of(owner, elements)
     distinct = {key for key in keys if key and isinstance(key, str)}

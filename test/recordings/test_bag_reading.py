@@ -243,6 +243,23 @@ def test_defaults_prefer_measurements_and_never_decode_images(tmp_path, monkeypa
         replay(bag, ["/odom"])
 
 
+@pytest.mark.parametrize("kind", ["db3", "ros1"])
+def test_a_joint_that_first_appears_late_is_found(tmp_path, kind):
+    names = [["arm"]] * 4500 + [["jaw"], ["arm"]] * 100
+    entries = [
+        ("/joints", "sensor_msgs/msg/JointState", i / 100, {"name": name, "position": [1.0]})
+        for i, name in enumerate(names)
+    ]
+    stream = replay(write_bag(tmp_path / "bag", entries, kind))
+    assert stream.signals == ("/joints.position[arm]", "/joints.position[jaw]")
+    assert np.nansum(stream.rows, axis=0).tolist() == [4600, 100]
+
+
+def test_time_that_is_covered_twice_does_not_double_the_rate(tmp_path):
+    stream = replay(write_bag(tmp_path / "bag", floats("/a", np.arange(5000) % 2500 / 100), "db3"))
+    assert stream.rate == 100 and len(stream.rows) == 5000
+
+
 def test_empty_bags_and_bags_of_text_say_so(tmp_path):
     with pytest.raises(NextingError, match="is empty"):
         replay(write_bag(tmp_path / "empty", []))

@@ -43,7 +43,11 @@ SAME = {
     "title": "Run 7,,\nRate,50,\n\n" + table(),
     "comments": "# made by a logger\n# " + table().replace(",", " "),
     "units row": table("time,a,b\nms,m,V", lambda i: 20 * i),
+    "no unit": table("time,a,b\n[ms],[-],[in]", lambda i: 20 * i),
     "no header": table(""),
+    "counter": table("time,Packet number,a,b", row="{t},{i},{a},{b}"),
+    "tuples": table("time,position", row='{t},"({a}, {b})"'),
+    "numpy arrays": table("time,position", row="{t},[{a}  {b}]"),
     "index": table(",time,a,b", row="{i},{t},{a},{b}"),
     "trailing separator": table(row="{t},{a},{b},"),
     "text": table("time,mode,a,b", row='{t},"go, {i}",{a},{b}'),
@@ -81,6 +85,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name):
     ("text", "flag", "options"),
     [
         (table(time=lambda i: 20 * i), "--time-unit", {"time_unit": "ms"}),
+        (table("timestamp,a[0],a[1]", lambda i: 200 * i), "--time-unit", {"row_rate": 50}),
+        (table(time=lambda i: 45_000 + i / 1440), "--time-unit", {"row_rate": 50}),
         (table("a,b", row="{a},{b}"), "--row-rate", {"row_rate": 50}),
         (table("", row="{a},{b}"), "--row-rate", {"fallback_rate": 50}),
         (table("Zeit,a,b"), "--time-column", {"time_column": "Zeit"}),
@@ -107,6 +113,62 @@ def test_doubt_about_time_names_the_flag_that_settles_it(tmp_path, text, flag, o
 def test_an_inferred_unit_is_reported(tmp_path):
     assert "--time-unit" in read(tmp_path, table()).text
     assert read(tmp_path, table("time [s],a,b")).notes == []
+
+
+@pytest.mark.parametrize("wave", [np.sin, np.cos])
+def test_an_unnamed_signal_that_starts_smoothly_is_not_the_time(tmp_path, wave):
+    text = "".join(f"{wave(i / 300):.5f},{i / 100}\n" for i in range(1000))
+    with pytest.raises(NextingError, match="--time-column"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, time_column="2").rate == 100
+
+
+def test_a_slow_px4_topic_is_known_by_its_file_name(tmp_path):
+    path = tmp_path / "log_7_cpuload_0.csv"
+    path.write_text(table("timestamp,load,ram_usage", lambda i: 500_000 * i))
+    assert replay(path).rate == 2
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "yaw"),
+    [
+        ("t_s,pose.x,pose.y,pose.z,pose.w", "0,0,{z},{w}", "pose.yaw"),
+        ("t_s,qw,qx,qy,qz", "{w},0,0,{z}", "q_yaw"),
+        ("t_s,q_RS_w [],q_RS_x [],q_RS_y [],q_RS_z []", "{w},0,0,{z}", "q_RS_yaw []"),
+        ("timestamp,q[0],q[1],q[2],q[3]", "{w},0,0,{z}", "q.yaw"),
+    ],
+)
+def test_a_quaternion_gives_angles_whatever_its_sign(tmp_path, header, row, yaw):
+    def text(length):
+        halves = (-1) ** np.arange(30) * length * np.exp(0.05j * np.arange(30))
+        rows = (f"{i}," + row.format(w=q.real, z=q.imag) for i, q in enumerate(halves))
+        return "\n".join([header, *rows])
+
+    stream = read(tmp_path, text(1), time_unit="s")
+    assert stream.signals == stream.angles and stream.signals[2:] == (yaw,)
+    np.testing.assert_allclose(stream.rows, np.outer(np.arange(30), [0, 0, 0.1]), atol=1e-12)
+    parts = tuple(header.split(",")[1:])
+    assert read(tmp_path, text(1), parts, time_unit="s").signals == parts
+    assert read(tmp_path, text(2), time_unit="s").signals == parts
+
+
+@pytest.mark.parametrize(
+    ("names", "beams"),
+    [("ranges0,ranges1,ranges2,intensities0", "{},0.0,inf,7"), ("ranges", '"({}, 0.0, inf)"')],
+)
+def test_a_scan_gives_sectors(tmp_path, names, beams):
+    header = f"t_s,angle_min,angle_increment,scan_time,range_min,range_max,{names}\n"
+    rows = (f"{i},0,0.35,0.2,0.1,8,{beams.format(i + 1.0)}\n" for i in range(3))
+    stream = read(tmp_path, header + "".join(rows))
+    assert stream.signals == ("nearest.front", "nearest.front_left")
+    assert stream.rows.tolist() == [[1, 8], [2, 8], [3, 8]]
+
+
+def test_joints_that_change_columns_are_refused(tmp_path):
+    text = "t_s,field.name0,field.name1,field.position0,field.position1\n0,a,b,1,2\n1,a,b,1,2\n"
+    assert read(tmp_path, text).rows.tolist() == [[1, 2], [1, 2]]
+    with pytest.raises(NextingError, match=r'line 4 .* from "a" to "b"'):
+        read(tmp_path, text + "2,b,a,2,1\n")
 
 
 def test_an_ambiguous_comma_is_not_guessed(tmp_path):

@@ -37,6 +37,7 @@ from gvf_nexting.signals.gauges import TopicGauges
 from gvf_nexting.signals.grid import columns_by_topic
 
 _BATCH_BYTES = 8 << 20
+_PROBES = 16  # blocks
 
 
 class Bag(Recording):
@@ -52,7 +53,7 @@ class Bag(Recording):
                 key = ("/" + channel.topic.lstrip("/"), _full_type(channel.type))
                 if key not in sources:
                     channel = channel._replace(topic=key[0], type=key[1])
-                    sources[key] = Source(len(sources), channel, definitions)
+                    sources[key] = Source(len(sources), channel, definitions, self._probe)
                 sources[key].count += storage.counts[number]
                 self._source_of[storage, number] = sources[key]
         self.sources = list(sources.values())
@@ -75,7 +76,10 @@ class Bag(Recording):
         self, signals: Sequence[str] = (), inputs: Sequence[str] = (), trigger: str | None = None
     ) -> Selection:
         if not any(source.count for source in self.sources):
-            empty = f"{self.path} is empty: it holds no messages"
+            problem = (
+                "holds no intact messages" if self.partial else "is empty: it holds no messages"
+            )
+            empty = f"{self.path} {problem}"
             raise NothingToForecast("\n".join([empty, *self.notes]))
         return choice.select(self.sources, signals, inputs, trigger)
 
@@ -101,14 +105,7 @@ class Bag(Recording):
 
     def serialised(self, sources: Sequence[Source]) -> Iterator[Batch]:
         """These topics' messages as bytes, numbered by their place in `sources`."""
-        labels = {source: label for label, source in enumerate(sources)}
-        blocks = [
-            (storage, block, wanted)
-            for storage in self._storages
-            for wanted in [self._channels(storage, labels)]
-            for block in storage.blocks
-            if not block.channels.isdisjoint(wanted)
-        ]
+        blocks = self._blocks(sources)
         starts = [LATEST, *(block.start for _, block, _ in reversed(blocks))]
         floors = list(itertools.accumulate(starts, min))[::-1]
         records: list[Record] = []
@@ -121,6 +118,21 @@ class Bag(Recording):
             if records and (len(records) >= BATCH or size > _BATCH_BYTES or done == len(blocks)):
                 yield Batch(_as_events(records), done / len(blocks), floors[done])
                 records, size = [], 0
+
+    def _blocks(self, sources: Sequence[Source]) -> list[tuple[Storage, Block, dict[int, int]]]:
+        labels = {source: label for label, source in enumerate(sources)}
+        return [
+            (storage, block, wanted)
+            for storage in self._storages
+            for wanted in [self._channels(storage, labels)]
+            for block in storage.blocks
+            if not block.channels.isdisjoint(wanted)
+        ]
+
+    def _probe(self, source: Source) -> Iterator[list[Record]]:
+        blocks = self._blocks([source])
+        places = np.linspace(0, len(blocks) - 1, min(_PROBES, len(blocks))).round().astype(int)
+        return filter(None, (self._read(*blocks[place]) for place in places))
 
     def _open_storages(self) -> list[Storage]:
         storages, problems = [], []

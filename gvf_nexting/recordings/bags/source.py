@@ -1,12 +1,16 @@
-"""One topic of a bag, and what its first messages tell about it."""
+"""One topic of a bag, and what samples of its messages tell about it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from gvf_nexting.recordings.bags.definitions import Decoder, Definitions, Undecodable
-from gvf_nexting.recordings.bags.storage import Channel
+from gvf_nexting.recordings.bags.stacks import decode_all
+from gvf_nexting.recordings.bags.storage import Channel, Record
 from gvf_nexting.recordings.recording import Pace
-from gvf_nexting.signals.messages import Message
+from gvf_nexting.signals.messages import Message, element_names
 from gvf_nexting.signals.timing import is_steady, topic_rate
 
 # A sample ends at the first of these.
@@ -16,17 +20,26 @@ _SAMPLE_BYTES = 16 << 20
 # It keeps this many messages, and as many again of other sizes, which may hold other joints.
 _EXAMPLES = 12
 _EXAMPLE_BYTES = 1 << 20
+_MAX_NAMES = 1000
 
 
 class Source:
-    def __init__(self, index: int, channel: Channel, definitions: Definitions) -> None:
+    """`probe` reads a topic's messages in blocks from all over the recording."""
+
+    def __init__(
+        self,
+        index: int,
+        channel: Channel,
+        definitions: Definitions,
+        probe: Callable[["Source"], Iterator[list[Record]]],
+    ) -> None:
         self.index = index
         self.channel = channel
         self.name, self.type = channel.topic, channel.type
         self.count = 0
         self.span = 0.0  # seconds that its messages cover, at most
         self.examples: list[bytes] = []
-        self._definitions = definitions
+        self._definitions, self._probe = definitions, probe
         self._stamps: list[int] = []
         self._sizes: set[int] = set()
         self._blocks = self._bytes = 0
@@ -53,10 +66,13 @@ class Source:
 
     @cached_property
     def pace(self) -> Pace:
-        times = [(stamp - self._stamps[0]) / 1e9 for stamp in self._stamps]
+        times = _seconds(self._stamps)
         rate = topic_rate(times)
         if rate and len(times) < self.count and self.count > 1.1 * rate * self.span > 0:
-            return Pace(self.name, self.count / self.span, False)  # it speeds up later
+            # It speeds up later, unless time jumps back and the span is covered twice.
+            later = (topic_rate(_seconds([r[1] for r in block])) for block in self._probe(self))
+            if max(filter(None, later), default=math.inf) > 1.1 * rate:
+                return Pace(self.name, self.count / self.span, False)
         return Pace(self.name, rate, is_steady(times))
 
     @cached_property
@@ -65,8 +81,20 @@ class Source:
 
     @cached_property
     def messages(self) -> list[Message]:
-        """The examples, decoded."""
+        """The examples, and each later message that brings a new joint or frame."""
         if not self.examples:
             raise Undecodable("all its messages lie in damaged parts of the recording")
         decoded = map(self.decoder.decode, self.examples)
-        return [message for message in decoded if message is not None]
+        messages = [message for message in decoded if message is not None]
+        names = {name for message in messages for name in element_names(message)}
+        for block in self._probe(self) if names else ():
+            data = [record[2] for record in block]
+            for positions, stack in decode_all(self.decoder, data):
+                if stack and len(names) < _MAX_NAMES and not element_names(stack) <= names:
+                    names |= element_names(stack)
+                    messages += filter(None, [self.decoder.decode(data[np.min(positions)])])
+        return messages
+
+
+def _seconds(stamps: Sequence[int]) -> list[float]:
+    return [(stamp - stamps[0]) / 1e9 for stamp in stamps]

@@ -17,6 +17,7 @@ _MISSING = ("", "-", "--", "?", "na", "n/a", "#n/a", "#nv", "null", "none", "-na
 _WORDS = {**dict.fromkeys(_MISSING, math.nan), "true": 1.0, "false": 0.0}
 _TIDY = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _ACCOUNTING = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")  # (1.5) and 1.5- are negative
+_LIST = re.compile(r"\(([-+\deinfa.]+,(?: [-+\deinfa., ]+)?)\)|\[([-+\deinfa.,\s]+)\]")
 # For each decimal mark, a number written with it, and with or without marks between thousands.
 _FORMS = {
     mark: re.compile(
@@ -40,6 +41,13 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return not is_missing(cell) and parse_number(cell, ".") is not None
+
+
+def list_items(cell: str) -> list[str]:
+    """The items of a list of numbers in one cell, as Python prints it: (1.0, 2.0) or [1. 2.]."""
+    match = _LIST.fullmatch(cell.strip())
+    items = (match[1] or match[2]).replace(",", " ").split() if match else []
+    return items if any(map(is_number, items)) else []  # [-] is a unit
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -16,6 +16,7 @@ from gvf_nexting.recordings.recording import listed
 from gvf_nexting.recordings.tables import dates
 from gvf_nexting.recordings.tables.cells import is_missing, parse_column
 from gvf_nexting.recordings.tables.layout import Layout
+from gvf_nexting.signals.timing import is_steady
 
 NO_TIME = EARLIEST
 Cells = Sequence[Sequence[str]]  # by column
@@ -32,12 +33,23 @@ _UNIT_WORDS = {
 }
 _CLOCK_UNITS = ("s", "ms", "us", "ns")
 _CALENDAR = (9.4e17, 4.1e18)  # nanoseconds from 1970 to 2000, and to 2100
+_SERIAL_DATES = (36526, 73051)  # the same years in a spreadsheet's days
+_PX4 = re.compile(r"\[0\]$|^timestamp_sample$|_[a-z]+_\d\.csv$")  # a column's or the file's name
 
 
 class Clock(NamedTuple):
     columns: tuple[int, ...]
     read: Callable[[Cells], NDArray[np.int64]]  # NO_TIME where a row has none
     note: str | None = None
+    is_unnamed: bool = False  # only its values suggest that it is the time
+
+
+class NoClock(NextingError):
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(
+            "found no time column; name it with --time-column, or give the rows per second with "
+            f"--row-rate. The columns are {listed(layout.names)}"
+        )
 
 
 def find_clock(layout: Layout, options: ReadOptions) -> Clock:
@@ -48,10 +60,7 @@ def find_clock(layout: Layout, options: ReadOptions) -> Clock:
     if column is None:
         if options.fallback_rate is not None:
             return _counter(options.fallback_rate)
-        raise NextingError(
-            "found no time column; name it with --time-column, or give the rows per second with "
-            f"--row-rate. The columns are {listed(layout.names)}"
-        )
+        raise NoClock(layout)
     if options.time_format or _holds(head[column], dates.has_clock):
         return _calendar(head, column, options.time_format)
     if _is_split_stamp(layout, head, column) and not options.time_unit:
@@ -64,7 +73,8 @@ def find_clock(layout: Layout, options: ReadOptions) -> Clock:
         f'Took "{layout.names[column]}" as the time in {unit}, {evidence}; if that is wrong, use '
         "--time-column and --time-unit."
     )
-    return _numeric(layout, column, unit)._replace(note=note if evidence else None)
+    is_unnamed = not (layout.has_header or options.time_column)
+    return Clock((column,), _numeric(layout, column, unit).read, evidence and note, is_unnamed)
 
 
 def is_time_name(name: str) -> bool:
@@ -103,7 +113,8 @@ def _find(layout: Layout, head: Cells) -> int | None:
         numbers = _numbers(layout, head[column])
         if is_named:  # unlike CycleTime, the time goes one way
             return _is_monotonic(numbers)
-        return _is_monotonic(numbers) and (not layout.has_header or bool(_calendar_unit(numbers)))
+        ticks = not layout.has_header and (is_steady(numbers) or _is_split_stamp(layout, head, 0))
+        return _is_monotonic(numbers) and (ticks or bool(_calendar_unit(numbers)))
 
     found = [column for column in range(len(head)) if is_time(column)]
     if len(found) > 1 and _is_split_stamp(layout, head, found[0]):
@@ -177,11 +188,12 @@ def _unit(layout: Layout, column: int, numbers: NDArray[np.float64]) -> tuple[st
             return unit, "counted from 1970"
         if name in ("__time", "%time"):  # PlotJuggler's and rostopic's own names
             return "s" if name == "__time" else "ns", ""
-        is_px4 = any(re.search(r"\[0\]$|^timestamp_sample$", other) for other in layout.names)
-        shortest, longest = (100, 2e6) if is_px4 else (2001, 1e5)  # else it could be milliseconds
+        is_px4 = any(map(_PX4.search, (*layout.names, layout.file_name)))
+        shortest, longest = (501, 2e6) if is_px4 else (2001, 1e5)  # else it could be milliseconds
         if name == "timestamp" and shortest <= step <= longest and not np.any(numbers % 1):
             return "us", "as PX4 writes it"
-        if 5e-5 < step < 1:
+        may_be_days = step < 1e-3 and _SERIAL_DATES[0] < numbers[0] < _SERIAL_DATES[1]
+        if 5e-5 < step < 1 and not may_be_days:
             return "s", f"since it rises by {step:.3g} a row"
     raise NextingError(
         f'cannot tell the unit of the time column "{name}", which rises by {step:.6g} a row; give '

@@ -17,7 +17,7 @@ import charset_normalizer
 
 from gvf_nexting.errors import NextingError
 from gvf_nexting.recordings.recording import NothingToForecast
-from gvf_nexting.recordings.tables.cells import decimal_mark, is_missing, is_number
+from gvf_nexting.recordings.tables.cells import decimal_mark, is_missing, is_number, list_items
 from gvf_nexting.recordings.tables.dates import has_clock, is_date
 
 Row = list[str]
@@ -32,6 +32,7 @@ _TIME_WORD = re.compile(r"time|stamp|date|^\W*t\b", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Layout:
+    file_name: str
     separator: str
     decimal: str | None
     names: list[str]
@@ -103,6 +104,7 @@ def read_layout(path: Path) -> Layout:
         )
     head = [_fitted(row, len(names)) for row in data]
     return Layout(
+        path.name,
         separator,
         decimal_mark(cell for row in head for cell in row if "," in cell or "." in cell)
         if any("," in cell for row in head for cell in row)
@@ -123,13 +125,14 @@ def _rows_with_ends(lines: Sequence[str], separator: str) -> tuple[list[Row], li
 
 
 def _is_value(cell: str) -> bool:
-    return is_number(cell) or has_clock(cell) or is_date(cell)
+    return is_number(cell) or bool(list_items(cell)) or has_clock(cell) or is_date(cell)
 
 
 def _fit(lines: Sequence[str], separator: str) -> tuple[int, int]:
     """The right separator gives the most numbers, and then the least text."""
     cells = [cell for row in split_lines(lines, separator) for cell in row if cell]
-    return sum(map(is_number, cells)), -sum(not _is_value(cell) for cell in cells)
+    numbers = sum(is_number(cell) + len(list_items(cell)) for cell in cells)
+    return numbers, -sum(not _is_value(cell) for cell in cells)
 
 
 def _columns_of_values(rows: Sequence[Row]) -> list[int]:

@@ -10,14 +10,15 @@ class Summary:
     def __init__(self, width: int) -> None:
         self.rows = 0
         self.readings = np.zeros(width, np.int64)
-        self._direction = 0  # rows at which the time rises, less those at which it falls
+        self.rises = self.falls = 0  # of the time
         self._largest = np.zeros(width)
         self._largest_rise = np.zeros(width)
         self._largest_fall = np.zeros(width)
 
     def add(self, stamps: NDArray[np.int64], values: NDArray[np.float64]) -> None:
         self.rows += len(stamps)
-        self._direction += int(np.sign(np.diff(stamps)).sum())
+        self.rises += int(np.count_nonzero(np.diff(stamps) > 0))
+        self.falls += int(np.count_nonzero(np.diff(stamps) < 0))
         for column, cells in enumerate(values):
             readings = cells[np.isfinite(cells)]
             changes = np.diff(readings)
@@ -28,7 +29,7 @@ class Summary:
 
     @property
     def is_newest_first(self) -> bool:
-        return self._direction < 0
+        return self.falls > self.rises
 
     def is_monotonic(self, column: int) -> bool:
         return bool(self._largest_rise[column]) != bool(self._largest_fall[column])

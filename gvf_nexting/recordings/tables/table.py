@@ -21,7 +21,8 @@ from gvf_nexting.recordings.recording import (
     counted,
     listed,
 )
-from gvf_nexting.recordings.tables.clock import find_clock, is_time_name
+from gvf_nexting.recordings.tables.clock import NoClock, find_clock, is_time_name
+from gvf_nexting.recordings.tables.derived import Derived
 from gvf_nexting.recordings.tables.layout import read_layout
 from gvf_nexting.recordings.tables.parsing import Parser
 from gvf_nexting.recordings.tables.summary import Summary
@@ -29,7 +30,10 @@ from gvf_nexting.signals.expansion import Signal, choose
 from gvf_nexting.signals.timing import is_steady, topic_rate
 
 _BOOKKEEPING = re.compile(r"(\b|_)(header[./]|(time)?stamp(\b|_)|seq$|covariance)", re.IGNORECASE)
-_COUNTER = re.compile(r"(index|row|sample|frame|id|n|no\.?|#|column1|unnamed: 0)", re.IGNORECASE)
+_COUNTER = re.compile(
+    r"(row|sample|frame|packet|step|)[ _]?(index|idx|id|n|no\.?|num|number|#|)|column1|unnamed: 0",
+    re.IGNORECASE,
+)
 _ANGLE = re.compile(r"yaw|roll|heading|theta|psi|phi|angle|bearing|azimuth", re.IGNORECASE)
 _RATE_SAMPLE = 1 << 16  # readings
 
@@ -44,14 +48,20 @@ class Table(Recording):
             layout = dataclasses.replace(layout, decimal=options.decimal or layout.decimal)
             clock = find_clock(layout, options)
             parser = Parser(file, layout, clock)
-            self._store(parser, len(layout.names))
+            self._store(parser)
         except csv.Error as error:
             raise NextingError(f"{file} is not a well-formed table: {error}") from None
-        self._names = layout.names
+        if (
+            clock.is_unnamed
+            and min(self._summary.rises, self._summary.falls) > self._summary.rows / 20
+        ):
+            raise NoClock(layout)  # it was a signal that starts smoothly
+        self._names = parser.names
         self.notes += filter(None, [clock.note])
         self._report(parser)
         is_numeric = self._summary.readings > parser.texts
         self.columns = [name for name, ok in zip(self._names, is_numeric, strict=True) if ok]
+        self._adopt(parser.derived)
         rate = self._pace(self.columns).rate if self.columns else None
         self.topics = [Topic(file.name, "table", self._summary.rows, rate)]
 
@@ -69,10 +79,10 @@ class Table(Recording):
             raise NothingToForecast("\n".join([problem, *self.notes]))
         notes = []
         if not signals:
-            signals = [name for name in self.columns if not self._is_bookkeeping(name)]
-            signals = signals or self.columns
-            if skipped := sorted(set(self.columns).difference(signals)):
-                notes.append(f"Skipped {listed(skipped)}: stamps, counters and covariances.")
+            offered = [name for name in self.columns if name not in self._replaced]
+            signals = [name for name in offered if not self._is_bookkeeping(name)] or offered
+            if skipped := sorted(set(offered).difference(signals)):
+                notes.append(f"Skipped {listed(skipped, 6)}: stamps, counters and covariances.")
         columns = choose(self._expand(signals), self._expand(inputs))
         pace = self._pace(self._matching(trigger) if trigger else columns.signals)
         readings = dict(zip(self._names, self._summary.readings.tolist(), strict=True))
@@ -89,15 +99,26 @@ class Table(Recording):
             events = Events(stamps, np.zeros(len(stamps), np.intp), paces, chosen)
             yield Batch(events[paces | ~np.isnan(chosen).all(axis=1)], done / len(self._offsets))
 
-    def _store(self, parser: Parser, width: int) -> None:
+    def _store(self, parser: Parser) -> None:
         self._spool = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._offsets: list[int] = []
-        self._summary = Summary(width)
+        self._summary = Summary(len(parser.names))
         for stamps, values in parser:
             self._offsets.append(self._spool.tell())
             np.save(self._spool, stamps)
             np.save(self._spool, values)
             self._summary.add(stamps, values)
+
+    def _adopt(self, candidates: Sequence[Derived]) -> None:
+        """Let derived columns stand for their sources, if most rows bore them out."""
+        readings = dict(zip(self._names, self._summary.readings.tolist(), strict=True))
+        self._replaced: set[str] = set()
+        self._angles = {name for d in candidates if d.are_angles for name in d.outputs}
+        for sources, _, outputs, extras, _ in candidates:
+            if 2 * max(readings[name] for name in outputs) > readings[sources[0]]:
+                self._replaced.update(sources, extras)
+            else:
+                self.columns = [name for name in self.columns if name not in outputs]
 
     def _blocks(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float64]]]:
         order = -1 if self._summary.is_newest_first else 1
@@ -134,11 +155,12 @@ class Table(Recording):
         return bool(_BOOKKEEPING.search(name) or (counts and only_rises))
 
     def _expand(self, selectors: Sequence[str]) -> list[Signal]:
-        return [
-            Signal(name, bool(_ANGLE.search(name)) and self._summary.wraps(self._names.index(name)))
-            for selector in selectors
-            for name in self._matching(selector)
-        ]
+        names = [name for selector in selectors for name in self._matching(selector)]
+        return [Signal(name, self._is_angle(name)) for name in names]
+
+    def _is_angle(self, name: str) -> bool:
+        wraps = bool(_ANGLE.search(name)) and self._summary.wraps(self._names.index(name))
+        return wraps or name in self._angles
 
     def _matching(self, selector: str) -> list[str]:
         """The column of that name, or else those under it: gyro gives gyro[0] and gyro_x."""
@@ -151,7 +173,7 @@ class Table(Recording):
             raise NextingError(
                 f'no column of numbers is called "{selector}"; there is {listed(self.columns, 80)}'
             )
-        return found
+        return [name for name in found if name not in self._replaced] or found
 
     def _pace(self, names: Sequence[str]) -> Pace:
         """That of the column with the most readings."""
