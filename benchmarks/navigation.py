@@ -91,7 +91,7 @@ def run_scenario(folder, kind, name, seed):
 
 
 def run_removal(folder, kind, name, seed):
-    """Minutes of driving until four trips in a row take within 2% of the time on open floor."""
+    """Minutes of driving until a round of four trips takes within 2% of its time on open floor."""
     case = scenario(maps_in(folder)[name], kind, PRACTICE + TESTS, np.random.default_rng(seed))
     world = world_of(case.occupancy, [case.feature])
     navigator, robot = start(case.occupancy, world, case.poses[0], seed)
