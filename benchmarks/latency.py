@@ -35,7 +35,7 @@ TURTLEBOT = {
     "scan": (live.scan, 5),
     "battery_state": (live.battery, 1),
 }
-ROUNDS, ROUND_SECONDS = 10, 0.7
+ROUNDS, ROUND_SECONDS = 10, 0.5
 
 
 @dataclass
@@ -64,10 +64,10 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
         while not answers.microseconds and node.poll() is None:
             bench.play(sensors, 0.02)
         ready = time.monotonic() - began
-        bench.play(sensors, 4)  # it measures the rate
+        bench.play(sensors, 3)  # it measures the rate
         before = live.cpu_seconds(node)
-        bench.play(sensors, 5)
-        cpu = 100 * (live.cpu_seconds(node) - before) / 5
+        bench.play(sensors, 4)
+        cpu = 100 * (live.cpu_seconds(node) - before) / 4
         print(f"| {start} | {ready:.1f} | {cpu:.1f} | {live.resident_megabytes(node):.0f} |")
         live.stop(node)
         bench.drain(answers)

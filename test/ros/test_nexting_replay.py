@@ -99,16 +99,18 @@ def test_the_manuals_subscriber_takes_out_most_of_a_delay(ros):
     undelay = subprocess.Popen([sys.executable, "-c", *blocks("py")], env=ros.environment)
     try:
         estimates, publisher = ros.listen(Float64, "/yaw_rate_now"), sensor(ros, Imu, "/imu")
-        forecast = "/nexting/forecast/h50ms"
-        ros.wait_for(lambda: ros.node.count_subscribers(forecast))
-        connect(ros, publisher, forecast, "/yaw_rate_now")
-        times = np.arange(600) / 100
-        feed(ros, publisher, map(imu, times), estimates)
+        forecasts = ros.listen(JointState, "/nexting/forecast/h50ms")
+        connect(ros, publisher, "/nexting/forecast/h50ms")
+        while len(estimates) < 600:
+            assert undelay.poll() is None
+            feed(ros, publisher, [imu(len(forecasts) / 100)], forecasts)
+        last = latest(forecasts)["/imu.angular_velocity.z"]
+        ros.wait_for(lambda: estimates[-1].data == last)
     finally:
         undelay.terminate()
         undelay.wait()
-    truth = np.sin(math.tau * (times + 0.05))[-100:]
-    delayed = np.sin(math.tau * times)[-100:]
+    times = np.arange(len(forecasts))[-100:] / 100
+    truth, delayed = np.sin(math.tau * (times + 0.05)), np.sin(math.tau * times)
     estimated = [estimate.data for estimate in estimates[-100:]]
     assert np.abs(estimated - truth).max() < 0.25 * np.abs(delayed - truth).max()
 

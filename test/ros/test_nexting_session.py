@@ -77,6 +77,28 @@ def test_it_repeats_each_reading_until_it_knows_the_rate_and_then_follows_the_to
     assert rig.error() < 0.2
 
 
+def test_messages_that_arrive_in_bursts_are_timed_by_their_stamps():
+    rig = Rig()
+    for step in range(500, 700):
+        rig.hear("/imu", imu(step / 50), (step - step % 3) / 50 + step % 3 * 1e-4)
+    assert (rig.session.rate, rig.forecaster.steps) == (50, 200)
+
+
+@pytest.mark.parametrize("stamped", [True, False])
+def test_a_backlog_at_the_start_does_not_raise_the_rate(stamped):
+    rig = Rig()
+    for t in np.arange(500, 700) / 50:
+        rig.hear("/imu", imu(t, stamped), max(t, 10.5 + t * 1e-3))
+    assert rig.session.rate == 50
+
+
+def test_stamps_from_a_clock_of_another_pace_are_not_believed():
+    rig = Rig()
+    for step in range(500, 700):
+        rig.hear("/imu", imu(step / 25), step / 50)
+    assert (rig.session.rate, rig.session.stepper.missed_ticks) == (50, 0)
+
+
 def test_a_trigger_of_unknown_rate_is_timed_by_its_stamps_and_loses_no_reading():
     rig = Rig(signals=(GYRO,), trigger="/imu")
     times = np.arange(300) / 50

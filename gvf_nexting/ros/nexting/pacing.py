@@ -57,46 +57,63 @@ class TriggerClock:
 
 
 class RateMeter:
-    """Measures each topic once, over its first messages."""
+    """Measures each topic once, over its first messages.
 
-    def __init__(self) -> None:
-        self.measured: set[str] = set()
-        self._times: dict[str, list[float]] = defaultdict(list)
-        self._by_receipt: set[str] = set()
+    Stamps are free of transport jitter, so they are used if they advance at the pace of the node's
+    clock. A trigger's stamps are the clock of its forecasts, and are used at any pace.
+    """
 
-    def add(self, topic: str, now: float, stamp: float | None = None) -> bool:
-        """Whether this completes the topic's measurement. Stamps are used while they advance."""
-        times = self._times[topic]
-        if topic not in self._by_receipt and (stamp is None or (times and stamp <= times[-1])):
-            self._by_receipt.add(topic)
-            times.clear()
-        time = now if stamp is None or topic in self._by_receipt else stamp
-        if times and (time < times[-1] or times[-1] == 0):  # the clock went back, or had not begun
-            times.clear()
-        times.append(time)
-        span = time - times[0]
-        enough = len(times) >= (_FEWEST_MESSAGES if span >= _MEASURING_SECONDS else _MOST_MESSAGES)
-        if enough and span:
-            self.measured.add(topic)
-        elif enough:  # the clock stands still
-            times.clear()
+    def __init__(self, trigger: str | None) -> None:
+        self.measured: dict[str, list[float]] = {}
+        self._trigger = trigger
+        self._receipts: dict[str, list[float]] = defaultdict(list)
+        self._stamps: dict[str, list[float]] = defaultdict(list)
+
+    def add(self, topic: str, now: float, stamp: float) -> bool:
+        """Whether this message completes its topic's measurement."""
+        receipts, stamps = self._receipts[topic], self._stamps[topic]
+        if receipts and (now < receipts[-1] or len(receipts) >= _MOST_MESSAGES):
+            receipts.clear()  # the clock went back, or stands still
+            stamps.clear()
+        if now:  # it is zero until /clock starts
+            receipts.append(now)
+            if len(stamps) == len(receipts) - 1 and (not stamps or stamp > stamps[-1]):
+                stamps.append(stamp)
+        times = self._times(topic)
+        needed = _FEWEST_MESSAGES if _span(times) >= _MEASURING_SECONDS else _MOST_MESSAGES
+        if len(times) >= needed and _span(_settled(times)):
+            self.measured[topic] = _settled(times)
         return topic in self.measured
 
     def rate(self) -> float | None:
         """The rate to run at. A topic that is not yet half measured does not count."""
         return default_rate(
-            topic_rate(times)
-            for topic, times in self._times.items()
-            if topic in self.measured or (times and times[-1] - times[0] >= _MEASURING_SECONDS / 2)
+            topic_rate(_settled(self._times(topic)))
+            for topic, receipts in self._receipts.items()
+            if topic in self.measured or _span(receipts) >= _MEASURING_SECONDS / 2
         )
 
     def pacer(self, rate: float) -> str | None:
         """A topic that brings one message per step."""
-        for topic in sorted(self.measured):
-            times = self._times[topic]
+        for topic, times in sorted(self.measured.items()):
             # A coarse /clock gives several messages one time, and only the count shows it.
-            counted = (len(times) - 1) / (times[-1] - times[0])
+            counted = (len(times) - 1) / _span(times)
             matches = math.isclose(topic_rate(times) or 0, rate, rel_tol=_PULL)
             if matches and counted < 1.1 * rate and is_steady(times):
                 return topic
         return None
+
+    def _times(self, topic: str) -> list[float]:
+        receipts, stamps = self._receipts[topic], self._stamps[topic]
+        spans = _span(_settled(stamps)), _span(_settled(receipts))
+        agree = topic == self._trigger or math.isclose(*spans, rel_tol=0.1)
+        return stamps if agree and len(stamps) == len(receipts) else receipts
+
+
+def _settled(times: list[float]) -> list[float]:
+    """The first messages queue up while the model is built, and then arrive all at once."""
+    return times[len(times) // 3 :]
+
+
+def _span(times: list[float]) -> float:
+    return times[-1] - times[0] if times else 0.0

@@ -45,7 +45,7 @@ class Session:
         self._publish, self._on_change = publish, on_change
         self._columns: Columns | None = None
         self._measures = not (settings.trigger and self.rate)
-        self._meter = RateMeter()
+        self._meter = RateMeter(settings.trigger)
         self._tape: list[_Heard] | None = None if saved else []
         self._tape_bytes = 0
 
@@ -88,9 +88,7 @@ class Session:
         trigger = self.settings.trigger
         if trigger and topic != trigger:
             return
-        # A trigger's stamps are the clock of the forecasts, and are free of transport jitter.
-        stamp = stamp_of(message) if trigger else None
-        if not self._meter.add(topic, now * 1e-9, None if stamp is None else stamp * 1e-9):
+        if not self._meter.add(topic, now * 1e-9, (stamp_of(message) or 0) * 1e-9):
             return
         rate = min(self._meter.rate() or 0, MAX_RATE)
         can_change = self._tape is not None and not self.settings.rate
@@ -121,6 +119,7 @@ class Session:
         for heard in self._tape or ():
             if heard.now >= oldest:
                 stepper.hear(*heard)
+        stepper.missed_ticks = self.stepper.missed_ticks if self.stepper else 0  # not the tape's
         if self._tape is None and self.stepper:
             stepper.take_over(self.stepper, self.latest)
         stepper.publish = self._publish

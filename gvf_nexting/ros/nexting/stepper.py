@@ -63,7 +63,7 @@ class Stepper:
             if (age := old.grid.age(topic, old._now)) < np.inf:
                 self.grid.update(topic, message, old._now - age)
         self.grid.take()  # those readings keep their signals fresh, but were learned already
-        self.missed_ticks, self._now = old.missed_ticks, old._now
+        self._now = old._now
         self.follow(self.pacer)
 
     def hear(self, topic: str, message: Message, now: int) -> None:
