@@ -16,6 +16,7 @@ from gvf_nexting.nexting.checks import as_array, as_number
 
 Numbers = NDArray[Any]  # real for real discounts, complex for complex ones
 MAX_DISCOUNTS = 2000
+_HEADROOM = 1.5  # a basis fades out towards the end of its reach
 
 
 class DiscountBasis:
@@ -112,14 +113,14 @@ def spread_discounts(steps: float, pairs: int, overlap: float = 1.25) -> Numbers
     """Complex discounts that follow every oscillation for as many cycles as their number allows.
 
     Discounts Δ radians apart tell oscillations apart for 2π/Δ steps. So they are spaced to reach
-    `steps` at low frequencies, and a constant number of cycles at higher ones, up to π. Each
+    past `steps` at low frequencies, and a constant number of cycles at higher ones, up to π. Each
     decays at `overlap` times the spacing, so that neighbours leave no frequency between them out.
     """
     if not 1 <= steps < math.inf or pairs < 2:
         raise NextingError(
             f"a basis needs 1 or more steps and 2 or more pairs, not {steps} and {pairs}"
         )
-    reach = max(steps, 2.001 * pairs)  # any shorter, and even spacing would already pass π
+    reach = max(_HEADROOM * steps, 2.001 * pairs)  # any shorter, and even spacing would pass π
     low, high = 1e-3, 1e6
     for _ in range(60):  # bisect for the number of cycles at which the frequencies end at π
         cycles = math.sqrt(low * high)

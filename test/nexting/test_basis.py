@@ -72,10 +72,10 @@ def test_error_variance_matches_sampled_returns(basis):
     assert variance == pytest.approx(sampled, rel=0.05)
 
 
-@pytest.mark.parametrize(("steps", "cycles"), [(20, 4), (200, 3), (10_000, 1)])
+@pytest.mark.parametrize(("steps", "cycles"), [(20, 4), (200, 2), (10_000, 1)])
 def test_the_chosen_discounts_follow_a_sine_for_some_cycles(steps, cycles):
     basis = DiscountBasis.for_horizon(steps)
-    for horizon in np.geomspace(4 * cycles, steps / 2 + 8, 9).round():
+    for horizon in np.geomspace(4 * cycles, steps, 9).round():
         turn = np.exp(2j * np.pi * cycles / horizon)
         values = (turn - 1) / (1 - basis.discounts * turn)
         assert abs(basis.sum_weights([horizon])[0] @ values - (turn**horizon - 1)) < 0.12

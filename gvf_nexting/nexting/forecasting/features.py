@@ -15,7 +15,7 @@ CHANGE, HINTS = 0, 8  # where the latest change and the joint learner's predicti
 _LAGS = (CHANGE, 1, 2, 6, 12, 13, 23)
 _TRENDS = ((3, 4.0), (4, 16.0), (5, 64.0), (16, 256.0))  # deviations from moving averages
 _SPIKE, _ECHOES, _FROM_MEAN, _DUE, _CALM, _RESONANCES = 7, 14, 17, 18, 20, 24
-_POLES = spread_discounts(steps=150, pairs=(N_FEATURES - _RESONANCES) // 2, overlap=0.5)
+_POLES = spread_discounts(steps=100, pairs=(N_FEATURES - _RESONANCES) // 2, overlap=0.5)
 _MEAN_MEMORY = 10_000.0
 _LONGEST_HOLD = 15
 
