@@ -260,6 +260,12 @@ def test_time_that_is_covered_twice_does_not_double_the_rate(tmp_path):
     assert stream.rate == 100 and len(stream.rows) == 5000
 
 
+def test_bags_that_share_a_folder_are_named(tmp_path):
+    for name in "ab":
+        write_bag(tmp_path / name, floats(f"/{name}", [0, 1, 2]), "ros1")
+    assert "a.bag, b.bag as one recording" in replay(tmp_path).text
+
+
 def test_empty_bags_and_bags_of_text_say_so(tmp_path):
     with pytest.raises(NextingError, match="is empty"):
         replay(write_bag(tmp_path / "empty", []))

@@ -67,6 +67,11 @@ SAME = {
         "{t},{i},{t},{a},{b}",
     ),
     "ros2 topic echo": table("", lambda i: f"{99 + (i + 30) // 50},{(i + 30) % 50 * 20_000_000}"),
+    "seconds and their parts": table(
+        "Seconds,NanoSeconds,a,b", lambda i: f"{(i + 30) // 50},{(i + 30) % 50 * 20_000_000}"
+    ),
+    "timeval": table("t_sec,t_usec,a,b", lambda i: f"{(i + 30) // 50},{(i + 30) % 50 * 20_000}"),
+    "two units": table("time_s,time_ms,a,b", lambda i: f"{i / 50},{20 * i}"),
     "iso": table(time=dated("%Y-%m-%dT%H:%M:%S.%f+02:00")),
     "date and time": table("Date,Time,a,b", dated("%d.%m.%Y,%H:%M:%S.%f")),
     "am and pm": table(time=dated("%m/%d/%Y %I:%M:%S.%f %p", datetime(2024, 3, 5, 12, 59, 59))),
@@ -121,6 +126,24 @@ def test_an_unnamed_signal_that_starts_smoothly_is_not_the_time(tmp_path, wave):
     with pytest.raises(NextingError, match="--time-column"):
         read(tmp_path, text)
     assert read(tmp_path, text, time_column="2").rate == 100
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table("time_step,a,b", lambda i: 0.02 + i % 2 / 1000),
+        table("T,a,time", lambda i: 20 + i / 100, "{t},{a},{i}"),
+    ],
+)
+def test_a_first_column_that_only_sounds_like_the_time_is_not_taken(tmp_path, text):
+    with pytest.raises(NextingError, match="--time-column"):
+        read(tmp_path, text)
+
+
+def test_a_time_too_coarse_for_the_rows_names_the_remedy(tmp_path):
+    text = table("t_s,a,b", lambda i: i // 10)
+    assert "About 10 rows share each time" in read(tmp_path, text).text
+    np.testing.assert_array_equal(read(tmp_path, text, row_rate=10).rows, VALUES)
 
 
 def test_a_slow_px4_topic_is_known_by_its_file_name(tmp_path):

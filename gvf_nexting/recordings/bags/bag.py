@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
@@ -46,6 +47,8 @@ class Bag(Recording):
     def _open(self, options: ReadOptions) -> None:
         definitions = Definitions(options.msg)
         self._storages = self._open_storages()
+        if len({re.sub(r"\d+", "", file.name) for file in self.files}) > 1:
+            self.note(f"Read {listed(file.name for file in self.files)} as one recording.")
         self._source_of: dict[tuple[Storage, int], Source] = {}
         sources: dict[tuple[str, str], Source] = {}
         for storage in self._storages:

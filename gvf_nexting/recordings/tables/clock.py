@@ -34,14 +34,15 @@ _UNIT_WORDS = {
 _CLOCK_UNITS = ("s", "ms", "us", "ns")
 _CALENDAR = (9.4e17, 4.1e18)  # nanoseconds from 1970 to 2000, and to 2100
 _SERIAL_DATES = (36526, 73051)  # the same years in a spreadsheet's days
-_PX4 = re.compile(r"\[0\]$|^timestamp_sample$|_[a-z]+_\d\.csv$")  # a column's or the file's name
+_PX4_COLUMN = re.compile(r"\[0\]$|^timestamp_sample$")
+_PX4_FILE = re.compile(r"_[a-z]+_\d\.csv$")  # log, topic and instance
 
 
 class Clock(NamedTuple):
     columns: tuple[int, ...]
     read: Callable[[Cells], NDArray[np.int64]]  # NO_TIME where a row has none
     note: str | None = None
-    is_unnamed: bool = False  # only its values suggest that it is the time
+    is_doubtful: bool = False  # until the whole file shows that it goes one way
 
 
 class NoClock(NextingError):
@@ -63,18 +64,19 @@ def find_clock(layout: Layout, options: ReadOptions) -> Clock:
         raise NoClock(layout)
     if options.time_format or _holds(head[column], dates.has_clock):
         return _calendar(head, column, options.time_format)
-    if _is_split_stamp(layout, head, column) and not options.time_unit:
-        whole, part = (_numeric(layout, column + i, unit) for i, unit in enumerate(("s", "ns")))
+    if (fine := _fraction_unit(layout, head, column)) and not options.time_unit:
+        whole, part = _numeric(layout, column, "s"), _numeric(layout, column + 1, fine)
         return Clock((column, column + 1), lambda cells: _sum(whole.read(cells), part.read(cells)))
-    if options.time_unit:
-        return _numeric(layout, column, options.time_unit)
-    unit, evidence = _unit(layout, column, _numbers(layout, head[column]))
+    numbers = _numbers(layout, head[column])
+    unit, evidence = (
+        (options.time_unit, "") if options.time_unit else _unit(layout, column, numbers)
+    )
     note = (
         f'Took "{layout.names[column]}" as the time in {unit}, {evidence}; if that is wrong, use '
         "--time-column and --time-unit."
     )
-    is_unnamed = not (layout.has_header or options.time_column)
-    return Clock((column,), _numeric(layout, column, unit).read, evidence and note, is_unnamed)
+    is_doubtful = not options.time_column and not (layout.has_header and _is_monotonic(numbers))
+    return Clock((column,), _numeric(layout, column, unit).read, evidence and note, is_doubtful)
 
 
 def is_time_name(name: str) -> bool:
@@ -84,6 +86,7 @@ def is_time_name(name: str) -> bool:
 
 
 def _words(name: str) -> list[str]:
+    name = re.sub(r"(?i)(?<=nano|icro|illi)[ _-]?sec", "sec", name)  # NanoSeconds is one word
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-zµμ]+", name)]
 
 
@@ -113,14 +116,15 @@ def _find(layout: Layout, head: Cells) -> int | None:
         numbers = _numbers(layout, head[column])
         if is_named:  # unlike CycleTime, the time goes one way
             return _is_monotonic(numbers)
-        ticks = not layout.has_header and (is_steady(numbers) or _is_split_stamp(layout, head, 0))
-        return _is_monotonic(numbers) and (ticks or bool(_calendar_unit(numbers)))
+        ticks = not layout.has_header and (is_steady(numbers) or _fraction_unit(layout, head, 0))
+        return _is_monotonic(numbers) and bool(ticks or _calendar_unit(numbers))
 
     found = [column for column in range(len(head)) if is_time(column)]
-    if len(found) > 1 and _is_split_stamp(layout, head, found[0]):
+    if len(found) > 1 and _fraction_unit(layout, head, found[0]):
         found = [column for column in found if column != found[0] + 1]
-    # Loggers put their own clock first, and the stamps inside a message after it.
-    if len(found) > 1 and found[0] > 0:
+    # Loggers put their own clock first, and the stamps inside a message after it. But a T that
+    # comes first may be a temperature.
+    if len(found) > 1 and (found[0] > 0 or re.match(r"T(?![A-Za-z])", layout.names[0])):
         names = listed(layout.names[column] for column in found)
         raise NextingError(f"any of {names} may be the time; choose with --time-column")
     if not found and is_time_name(layout.names[0]):
@@ -143,20 +147,20 @@ def _is_monotonic(numbers: NDArray[np.float64]) -> bool:
     return bool(abs(signs.sum()) > 0.7 * np.abs(signs).sum())
 
 
-def _is_split_stamp(layout: Layout, head: Cells, column: int) -> bool:
-    """Whether this column has a ROS stamp's seconds, and the next its nanoseconds."""
+def _fraction_unit(layout: Layout, head: Cells, column: int) -> str | None:
+    """The next column's unit, if this one has a stamp's whole seconds and that one the rest."""
     if column + 1 == len(head):
-        return False
-    if layout.has_header:
-        return [_words(name)[-1:] for name in layout.names[column : column + 2]] in (
-            [["sec"], ["nanosec"]],
-            [["sec"], ["nsec"]],
-            [["secs"], ["nsecs"]],
-        )
+        return None
     whole, part = (_numbers(layout, cells) for cells in head[column : column + 2])
     if len(whole) != len(part) or np.any(whole % 1) or np.any(part % 1) or len(part) < 2:
-        return False
-    return bool(1e6 < part.max() < 1e9 and np.all(np.diff(whole + part / 1e9) > 0))
+        return None
+    if not layout.has_header:
+        fits = 1e6 < part.max() < 1e9 and np.all(np.diff(whole + part / 1e9) > 0)
+        return "ns" if fits else None
+    first, second = layout.names[column : column + 2]
+    unit = _stated_unit(second)
+    is_pair = _stated_unit(first) == "s" and _words(first)[:-1] == _words(second)[:-1]
+    return unit if is_pair and unit and part.max() * NANOSECONDS[unit] < 1e9 else None
 
 
 def _step(numbers: NDArray[np.float64]) -> float:
@@ -188,8 +192,9 @@ def _unit(layout: Layout, column: int, numbers: NDArray[np.float64]) -> tuple[st
             return unit, "counted from 1970"
         if name in ("__time", "%time"):  # PlotJuggler's and rostopic's own names
             return "s" if name == "__time" else "ns", ""
-        is_px4 = any(map(_PX4.search, (*layout.names, layout.file_name)))
-        shortest, longest = (501, 2e6) if is_px4 else (2001, 1e5)  # else it could be milliseconds
+        is_px4 = any(map(_PX4_COLUMN.search, layout.names))
+        shortest = 501 if is_px4 else 2001  # less could be milliseconds
+        longest = 2e6 if is_px4 or _PX4_FILE.search(layout.file_name) else 1e5  # more, nanoseconds
         if name == "timestamp" and shortest <= step <= longest and not np.any(numbers % 1):
             return "us", "as PX4 writes it"
         may_be_days = step < 1e-3 and _SERIAL_DATES[0] < numbers[0] < _SERIAL_DATES[1]

@@ -29,7 +29,9 @@ from gvf_nexting.recordings.tables.summary import Summary
 from gvf_nexting.signals.expansion import Signal, choose
 from gvf_nexting.signals.timing import is_steady, topic_rate
 
-_BOOKKEEPING = re.compile(r"(\b|_)(header[./]|(time)?stamp(\b|_)|seq$|covariance)", re.IGNORECASE)
+_BOOKKEEPING = re.compile(
+    r"(\b|_)(header[./]|(time)?stamp(\b|_)|seq$|n(ano)?secs?$|covariance)", re.IGNORECASE
+)
 _COUNTER = re.compile(
     r"(row|sample|frame|packet|step|)[ _]?(index|idx|id|n|no\.?|num|number|#|)|column1|unnamed: 0",
     re.IGNORECASE,
@@ -51,11 +53,8 @@ class Table(Recording):
             self._store(parser)
         except csv.Error as error:
             raise NextingError(f"{file} is not a well-formed table: {error}") from None
-        if (
-            clock.is_unnamed
-            and min(self._summary.rises, self._summary.falls) > self._summary.rows / 20
-        ):
-            raise NoClock(layout)  # it was a signal that starts smoothly
+        if clock.is_doubtful and not self._summary.goes_one_way:
+            raise NoClock(layout)
         self._names = parser.names
         self.notes += filter(None, [clock.note])
         self._report(parser)
@@ -129,6 +128,12 @@ class Table(Recording):
     def _report(self, parser: Parser) -> None:
         if self._summary.is_newest_first:
             self.note("The newest row comes first, so the table is read backwards.")
+        if (sharing := self._summary.readings_per_time) >= 2.5:
+            self.note(
+                f"About {sharing:.0f} rows share each time, and only the last is used. If the "
+                "time is too coarse, give --row-rate; if the rows are of several sources, give "
+                "each source its own columns."
+            )
         if parser.is_cut_short:
             self.note_damage("the last line is cut short, and was left out.")
         if parser.timeless:
