@@ -19,7 +19,7 @@ test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 .venv/installed: requirements.txt setup.py pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv

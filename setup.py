@@ -25,7 +25,7 @@ def shared(folder, pattern):
 
 
 def shims():
-    """`ros2 run` looks in lib/ and a shell in bin/. A wheel fills only bin/, and colcon only lib/."""
+    """`ros2 run` looks in lib/, and a shell in bin/. A wheel fills only bin/, colcon only lib/."""
     if {"bdist_wheel", "editable_wheel"} & set(sys.argv):
         return f"lib/{PACKAGE}", [f"resource/shims/{node}" for node in NODES]
     return "bin", ["resource/shims/gvf-nexting"]
@@ -51,7 +51,15 @@ setup(
     install_requires=re.findall(r"^[^#\s]+", Path("requirements.txt").read_text(), re.MULTILINE),
     extras_require={
         "ros": on_x86_linux(ROS_WHEELS),
-        "test": ["mypy", "playwright", "pytest", "ruff", "types-python-dateutil", "types-PyYAML"],
+        "test": [
+            "mypy",
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "types-python-dateutil",
+            "types-PyYAML",
+        ],
     },
     entry_points={
         "console_scripts": [

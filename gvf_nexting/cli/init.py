@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recording", metavar="RECORDING", help="a bag or a CSV log")
+    parser.add_argument("--rate", type=float, metavar="HZ", help="steps per second")
     add_reading_arguments(parser)
 
 
@@ -21,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
     from gvf_nexting.recordings.rows import RowStream
 
     with open_from_arguments(args.recording, args) as recording:
-        stream = RowStream(recording)
+        stream = RowStream(recording, rate=args.rate)
         print_notes(recording.notes)
         print("# For `ros2 launch gvf_nexting nexting.launch.py params_file:=FILE`")
         print("# and `gvf-nexting evaluate RECORDING --config FILE`.")
@@ -49,7 +50,7 @@ def _parameters(recording: "Recording", stream: "RowStream") -> Iterator[str]:
         yield "inputs:"
         yield from (f"  - {_quoted(name)}{about.get(name, '')}" for name in stream.commands)
     yield ""
-    yield "# Steps per second, in Hz: the rate of the fastest of the signals."
+    yield "# Steps per second, in Hz. By default, the rate of the fastest of the signals."
     yield f"rate: {stream.rate!r}"
     if stream.pacer and recording.is_bag:
         yield ""

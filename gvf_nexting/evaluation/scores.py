@@ -50,9 +50,20 @@ class Scorer:
         """Take (steps, signals) readings, and what was said after each: (steps, lags, signals)."""
         # One memory layout, and so one compilation.
         rows, forecasts, rival = map(np.ascontiguousarray, (rows, forecasts, rival))
-        place = self._step, self._total_steps, self.lags
-        state = self._is_angle, self._pending, self._last_readings, self._moments, self._sums
-        _score(rows, forecasts, half_widths, rival, *place, *state)
+        _score(
+            rows,
+            forecasts,
+            half_widths,
+            rival,
+            self._step,
+            self._total_steps,
+            self.lags,
+            self._is_angle,
+            self._pending,
+            self._last_readings,
+            self._moments,
+            self._sums,
+        )
         self._step += len(rows)
 
     def interrupt(self) -> None:

@@ -48,8 +48,11 @@ class RowStream:
         stale_after: float = STALE_AFTER,
     ) -> None:
         missing = {name for name in (*signals, *inputs) if missing_ok and not recording.has(name)}
-        if missing.issuperset(signals):
-            missing = set()  # let the recording say what it has instead
+        if missing and missing.issuperset(signals):
+            raise NextingError(
+                f"{recording.path} has none of the model's signals ({listed(signals, 5)}); "
+                "use a recording of the same robot"
+            )
         present = ([name for name in names if name not in missing] for names in (signals, inputs))
         self._recording = recording
         self._selection = selection = recording.select(next(present), next(present), trigger)
