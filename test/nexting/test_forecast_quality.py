@@ -155,3 +155,8 @@ def test_a_long_rest_leaves_no_denormals_to_slow_it_down():
         for part in [table[field] for field in table.dtype.names or ()] or [table]:
             if part.dtype.kind in "fc":
                 assert not ((part != 0) & (np.abs(part) < np.finfo(part.dtype).tiny)).any(), name
+
+
+def test_a_signal_that_wakes_up_is_forecast_as_persistence_at_first():
+    rows = waves()[:1020] * np.where(T[:1020, None] < 1000, 1e-6, 1)
+    assert (new(2, [30]).run(rows)[1001:, 0] == rows[1001:]).all()

@@ -119,6 +119,13 @@ def test_frozen_it_forecasts_but_does_not_learn(rows):
     assert_array_equal(untrained.run(rows[:400])[:, 2, 0], rows[:400, 0])
 
 
+def test_frozen_it_keeps_its_skill_through_a_long_rest(rows):
+    frozen = trained(rows)
+    frozen.learning = False
+    frozen.run(rows[599] + 1e-7 * np.random.default_rng(1).normal(size=(500, 4)))
+    assert np.abs(frozen.run(rows[600:])[400:-10, 1, 0] - rows[1010:, 0]).mean() < 0.1
+
+
 def test_an_interruption_is_no_surprise_and_loses_nothing(rows):
     forecaster = trained(rows)
     forecaster.interrupt()

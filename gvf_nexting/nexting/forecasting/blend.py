@@ -144,7 +144,9 @@ def abandon(rung: Record, rescaled: bool) -> None:
     for slot in range(_SLOTS):
         rung.pending[slot, _ORIGIN] = np.nan
     if rescaled:
-        rung.scored = rung.largest = rung.spread = rung.blended_loss = 0.0
+        rung.scored = rung.evidence = rung.largest = rung.spread = rung.blended_loss = 0.0
+        for e in range(N_LEARNERS):
+            rung.weights[e] = rung.lent_weights[e] = 0.0
         for e in range(N_LEARNERS + 1):
             rung.loss[e] = rung.recent_loss[e] = 0.0
 

@@ -152,7 +152,7 @@ def run(
             history, features, change = engine.histories[s], engine.features[s], column.change
             if ticks == RESTART:
                 skip(history, features, change, column.rescaled)
-                _start_over(engine.learners, beliefs.rungs[s], s, column.rescaled)
+                _start_over(engine.learners, beliefs.rungs[s], s, column.rescaled and learning)
                 notice_restart(watch, column.rescaled)
                 ticks, change = 1, 0.0
             elif ticks != HELD:

@@ -10,7 +10,7 @@ from gvf_nexting.nexting.forecasting.features import CHANGE, N_FEATURES, standar
 from gvf_nexting.nexting.forecasting.parts import CROWD, part
 from gvf_nexting.nexting.gain import new_covariances, update_gain
 from gvf_nexting.nexting.lanes import Array, whole_lines
-from gvf_nexting.nexting.td import CARRY, Bank, forget, predictions, step
+from gvf_nexting.nexting.td import CARRY, Bank, dot, forget, predictions, step
 
 
 class Tempo(NamedTuple):
@@ -33,6 +33,7 @@ TEMPOS = (  # the whole past; the present regime; the signal's shape, whatever i
     Tempo(8, 8, 200.0, 0.99, 0.8, 2000.0, 20.0, 15.0, 8.0, 1.0, 0.0),
 )
 _FEATURES_IN_A_CROWD = 16
+_USUAL_LEVERAGE = 0.35
 _NOISE_MEMORY = 30.0
 _DIVERGED = 1e9  # no discounted sum of clipped changes comes near this
 
@@ -98,7 +99,9 @@ def learn(
         forget(bank, s)
         for k in range(2 * tempo.pairs):
             values[k] = 0.0
-    return float(np.sqrt(learners.squares[s, CHANGE]))
+    # Features unlike any before have a leverage near 1, and what they foretell is a guess.
+    nerve = min((1 - dot(gain, standardised)) / (1 - _USUAL_LEVERAGE), 1.0) ** 2
+    return float(nerve * np.sqrt(learners.squares[s, CHANGE]))
 
 
 @part
