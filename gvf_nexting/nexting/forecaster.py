@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from gvf_nexting import storage
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.basis import checked_discounts
 from gvf_nexting.nexting.checks import as_array
-from gvf_nexting.nexting.forecasting import blend, engine, memory, surprise
+from gvf_nexting.nexting.forecasting import blend, engine, memory, surprise, threads
 from gvf_nexting.nexting.forecasting.readout import sum_rule
 
 Floats = NDArray[np.float64]
@@ -154,6 +155,7 @@ class Forecaster:
         wraps = np.isin([*self.signals, *self.inputs], self.angles)
         self._engine = engine.new_engine(len(self.signals), wraps, self.max_horizon * self.rate)
         self._advance, self._ask = engine.bind(self._engine)
+        self._advance_many = partial(threads.run, self._engine)
         self._no_details = np.empty((0, 0, 0)), np.empty((0, 0))
         self.learning = self._learning
         self.steps = 0
@@ -219,7 +221,8 @@ class Forecaster:
         self, rows: Floats, ahead: Floats, details: tuple[Floats, Floats] | None = None
     ) -> Floats:
         forecasts = np.empty((len(rows), len(ahead), len(self.signals)))
-        self._advance(rows, self.steps, ahead, forecasts, *(details or self._no_details))
+        advance = self._advance if len(rows) < threads.WORTHWHILE_ROWS else self._advance_many
+        advance(rows, self.steps, ahead, forecasts, *(details or self._no_details))
         self.steps += len(rows)
         return forecasts
 

@@ -64,6 +64,11 @@ def flushed(lanes: Lanes) -> Lanes:
     raise TypeError("only for use in a kernel")
 
 
+def summed(lanes: Lanes) -> float:
+    """The sum of a line's real lanes."""
+    raise TypeError("only for use in a kernel")
+
+
 class _LanesType(types.Type):  # type: ignore[misc, unused-ignore]
     def __init__(self, dtype: Any) -> None:
         self.width = LINE_BYTES * 8 // dtype.bitwidth
@@ -137,6 +142,14 @@ def _flushed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.select(negligible, ir.Constant(lanes.type, None), lanes)
 
 
+def _summed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (line,) = arguments
+    half = line.type.count
+    while half := half // 2:
+        line = builder.fadd(line, _pick(builder, line, line, half.__xor__))
+    return builder.extract_element(line, ir.IntType(32)(0))
+
+
 def _add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.fadd(*arguments, flags=_FLAGS)
 
@@ -176,6 +189,7 @@ _define(load, _load, _of_table, *_PLACE)
 _define(store, _store, lambda *_: types.none, *_PLACE, _LanesType)
 _define(repeat, _repeat, _of_table, types.Array, types.Float)
 _define(flushed, _flushed, _of_first, _LanesType)
+_define(summed, _summed, lambda lanes: lanes.real, _LanesType)
 _define(operator.add, _add, _of_first, _LanesType, _LanesType)
 _define(operator.sub, _subtract, _of_first, _LanesType, _LanesType)
 _define(operator.mul, _multiply, _of_first, _LanesType, _LanesType)

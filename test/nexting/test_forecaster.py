@@ -187,3 +187,15 @@ def test_a_learner_that_diverges_starts_again(rows):
     forecasts = Forecaster.from_state(state).run(rows[600:])
     assert np.isfinite(forecasts).all()
     assert np.abs(forecasts[400:-10, 1, 0] - rows[1010:, 0]).mean() < 0.1
+
+
+def test_threads_give_the_numbers_of_single_steps_to_the_last_bit():
+    random = np.random.default_rng(1)
+    table = np.cumsum(random.normal(size=(9000, 13)), axis=0)
+    table[random.random(table.shape) < np.linspace(0, 0.9, 13)] = np.nan
+    names = [f"s{i}" for i in range(12)]
+    threaded, stepped = (Forecaster(names, 50, [0.02, 0.5], inputs=["u"]) for _ in range(2))
+    threaded.run(table[:7])
+    expected = [stepped.step(row) for row in table]
+    assert_array_equal(threaded.run(table[7:]), expected[7:])
+    assert_array_equal(threaded.step(table[0]), stepped.step(table[0]))

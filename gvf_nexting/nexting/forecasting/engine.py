@@ -23,7 +23,14 @@ from gvf_nexting.nexting.forecasting.blend import (
     new_rungs,
     score,
 )
-from gvf_nexting.nexting.forecasting.features import HISTORY, N_FEATURES, describe, skip
+from gvf_nexting.nexting.forecasting.features import (
+    HINTS,
+    HISTORY,
+    N_FEATURES,
+    N_HINTS,
+    describe,
+    skip,
+)
 from gvf_nexting.nexting.forecasting.intake import (
     HELD,
     RESTART,
@@ -59,7 +66,16 @@ class Beliefs(NamedTuple):
     rungs: Array  # (signals, rungs)
 
 
+class Share(NamedTuple):
+    """The part of each step that one thread takes."""
+
+    joint: bool
+    first: int  # of the signals whose own learners it runs
+    last: int
+
+
 class Engine(NamedTuple):
+    share: Share
     beliefs: Beliefs
     joint: Joint
     learners: tuple[Learners, ...]
@@ -67,6 +83,7 @@ class Engine(NamedTuple):
     histories: Array
     watches: Array
     ticks: Array  # of each column in this step
+    hints: Array  # (steps, signals, hints), in a ring
     work: Array
 
 
@@ -81,6 +98,7 @@ def new_engine(n_signals: int, wraps: Array, reach: float) -> Engine:
         new_rungs(n_signals, rungs),
     )
     return Engine(
+        Share(True, 0, n_signals),
         beliefs,
         new_joint(n_signals, len(wraps)),
         tuple(new_learners(tempo, rungs[-1], n_signals) for tempo in TEMPOS),
@@ -88,6 +106,7 @@ def new_engine(n_signals: int, wraps: Array, reach: float) -> Engine:
         np.zeros(n_signals, HISTORY),
         np.zeros(n_signals, WATCH),
         np.zeros(len(wraps), np.int64),
+        np.zeros((1, n_signals, N_HINTS)),
         aligned_zeros((2, N_FEATURES), np.float32),
     )
 
@@ -102,9 +121,10 @@ def bind(engine: Engine) -> tuple[Callable[..., None], Callable[..., None]]:
         vector, matrix, stack = (numba.types.Array(numba.float64, n, "C") for n in (1, 2, 3))
         _entry_points[:] = (
             cast(Any, run).compile((kind, matrix, numba.int64, vector, stack, stack, matrix)),
-            cast(Any, answer).compile((kind[0], vector, matrix, matrix)),
+            cast(Any, answer).compile((kind[1], numba.int64, numba.int64, vector, matrix, matrix)),
         )
-    return partial(_entry_points[0], engine), partial(_entry_points[1], engine.beliefs)
+    ask = partial(_entry_points[1], engine.beliefs, 0, len(engine.features))
+    return partial(_entry_points[0], engine), ask
 
 
 def set_learning(engine: Engine, learning: bool) -> None:
@@ -140,16 +160,22 @@ def run(
     """Learn from each row and answer after it. `errors` and `surprise` may have no steps."""
     beliefs, columns, n_signals = engine.beliefs, engine.beliefs.columns, len(engine.features)
     learning = engine.joint.bank.step_size[0] > 0
+    runs_joint, first, last = engine.share
     for t in range(len(rows)):
-        for c in range(len(columns)):
+        hints = engine.hints[(first_step + t) % len(engine.hints)]
+        for c in range(len(columns)) if runs_joint else range(first, last):
             engine.ticks[c] = admit(columns[c], rows[t, c])
-            # A silent input still holds, so its next reading is news like any other.
-            observe(engine.joint, c, columns[c], engine.ticks[c] == RESTART and c < n_signals)
-        hint(engine.joint, first_step + t, engine.features)
+        if runs_joint:
+            for c in range(len(columns)):
+                # A silent input still holds, so its next reading is news like any other.
+                observe(engine.joint, c, columns[c], engine.ticks[c] == RESTART and c < n_signals)
+            hint(engine.joint, first_step + t, hints)
 
-        for s in range(n_signals):
+        for s in range(first, last):
             column, ticks, watch = columns[s], engine.ticks[s], engine.watches[s]
             history, features, change = engine.histories[s], engine.features[s], column.change
+            for k in range(N_HINTS):
+                features[HINTS + k] = hints[s, k]
             if ticks == RESTART:
                 skip(history, features, change, column.rescaled)
                 _start_over(engine.learners, beliefs.rungs[s], s, column.rescaled and learning)
@@ -177,13 +203,16 @@ def run(
             if len(surprise):
                 surprise[t, s] = watch.surprise
 
-        answer(beliefs, ahead, forecasts[t], errors[t] if len(errors) else forecasts[t, :0])
+        expected = errors[t] if len(errors) else forecasts[t, :0]
+        answer(beliefs, first, last, ahead, forecasts[t], expected)
 
 
 @td.lean_kernel
-def answer(beliefs: Beliefs, ahead: Array, forecasts: Array, errors: Array) -> None:
+def answer(
+    beliefs: Beliefs, first: int, last: int, ahead: Array, forecasts: Array, errors: Array
+) -> None:
     """Forecasts at these numbers of steps ahead, and the expected errors that there is room for."""
-    for s in range(len(beliefs.values)):
+    for s in range(first, last):
         column, rungs = beliefs.columns[s], beliefs.rungs[s]
         level, ticks_per_step = present_level(column), column.ticks / column.interval
         for h in range(len(ahead)):

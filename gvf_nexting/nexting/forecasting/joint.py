@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf_nexting.nexting import td
-from gvf_nexting.nexting.forecasting.features import HINTS, N_HINTS, standardise
+from gvf_nexting.nexting.forecasting.features import N_HINTS, standardise
 from gvf_nexting.nexting.forecasting.parts import CROWD, NEGLIGIBLE, Record, part
 from gvf_nexting.nexting.gain import new_covariances, update_gain
 from gvf_nexting.nexting.lanes import Array, whole_lines
@@ -60,9 +60,9 @@ def observe(joint: Joint, c: int, column: Record, restart: bool) -> None:
 
 
 @part
-def hint(joint: Joint, turn: int, features: Array) -> None:
-    """Learn from this row, and write each signal's hints among its `features`."""
-    bank, n_signals, n_columns = joint.bank, len(features), len(joint.trends)
+def hint(joint: Joint, turn: int, hints: Array) -> None:
+    """Learn from this row, and write each signal's `hints`."""
+    bank, n_signals, n_columns = joint.bank, len(hints), len(joint.trends)
     shared, gain, changes = joint.work[0], joint.work[1], joint.work[2]
     size, n = bank.n_cumulants, bank.gain.shape[1]
     shared[0] = 1.0
@@ -85,4 +85,4 @@ def hint(joint: Joint, turn: int, features: Array) -> None:
             for k in range(N_HINTS):
                 if not abs(values[N_HINTS * member + k]) < _DIVERGED:
                     forget(bank, group)
-                features[first + member, HINTS + k] = unit * values[N_HINTS * member + k]
+                hints[first + member, k] = unit * values[N_HINTS * member + k]

@@ -2,17 +2,14 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from gvf_nexting.jit import kernel
 from gvf_nexting.nexting.basis import DiscountBasis
 from gvf_nexting.nexting.forecasting.learners import TEMPOS, discounts_of
 from gvf_nexting.nexting.forecasting.parts import Changes, part
-from gvf_nexting.nexting.lanes import Array, aligned_zeros, load, repeat, width
+from gvf_nexting.nexting.lanes import Array, aligned_zeros, load, repeat, summed, width
 
 _EVERY_TICK = 256  # the table has a row for every tick up to here, and then spreads out
 # Where each learner's GVFs start, as real and imaginary parts side by side, and where they end.
@@ -76,20 +73,3 @@ def _weighted(table: Array, row: float, values: Array, s: int, start: int, end: 
         weights = weights + (load(table, below + 1, k) - weights) * (row - below)
         total = total + weights * load(values, s, k)
     return float(summed(total))
-
-
-def _sum_lanes(_: Any, lanes: Any) -> Any:
-    """The sum of a line's lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (line,) = arguments
-        count = half = line.type.count
-        while half := half // 2:
-            order = ir.VectorType(ir.IntType(32), count)([i ^ half for i in range(count)])
-            line = builder.fadd(line, builder.shuffle_vector(line, line, order))
-        return builder.extract_element(line, ir.IntType(32)(0))
-
-    return lanes.real(lanes), generate
-
-
-summed: Any = intrinsic(_sum_lanes)
