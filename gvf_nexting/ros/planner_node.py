@@ -25,6 +25,7 @@ from gvf_nexting.ros.navigation_messages import LATCHED, read_grid
 from gvf_nexting.ros.planner_health import Health
 from gvf_nexting.ros.planner_reports import Reports
 from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
+from gvf_nexting.ros.stamps import Stamps
 from gvf_nexting.ros.transforms import BadTransform, Transforms, frame_name
 from gvf_nexting.ros.velocity import VelocityPublisher
 
@@ -43,11 +44,13 @@ class PlannerNode(Node):
         self._navigator = Navigator(settings)
         self._navigator.warm_up()
         self._has_map = bool(settings.map_file)
+        self._last_map: object = None
         self._map_problem = ""
         self._goal: tuple[PoseStamped, float] | None = None  # not yet placed; and its deadline
 
         transforms = Transforms(self, self._now, settings.transform_timeout)
         self._frames = Frames(transforms, settings.map_frame)
+        self._stamps = Stamps()
         self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
         self._reports = Reports(self, self._navigator)
         self._health = Health(self, settings)
@@ -57,7 +60,8 @@ class PlannerNode(Node):
 
         guard = self._stop_on_error()
         if settings.use_map and not settings.map_file:
-            self.create_subscription(OccupancyGrid, "map", guard(self._on_map), LATCHED)
+            for qos in LATCHED, 1:  # the first is deaf to a publisher that does not latch
+                self.create_subscription(OccupancyGrid, "map", guard(self._on_map), qos)
         if settings.use_lidar:
             self.create_subscription(LaserScan, "scan", guard(self._on_scan), NEWEST)
         self.create_subscription(Odometry, "odom", guard(self._on_odometry), NEWEST)
@@ -83,6 +87,11 @@ class PlannerNode(Node):
         self._checkpoints.close()
 
     def _on_map(self, message: OccupancyGrid) -> None:
+        info = message.info
+        content = message.header.frame_id, info.width, info.resolution, info.origin, message.data
+        if content == self._last_map:  # taking it again would start planning from scratch
+            return
+        self._last_map = content
         try:
             self._navigator.set_map(read_grid(message))
         except MapError as error:
@@ -96,15 +105,14 @@ class PlannerNode(Node):
     def _on_odometry(self, message: Odometry) -> None:
         now = self._now()
         self._health.hear("odom", now)
-        self._navigator.set_odometry(now, *self._frames.locate(message))
+        age = self._stamps.age("odom", message.header, now)
+        self._navigator.set_odometry(now, *self._frames.locate(message), age)
 
     def _on_scan(self, message: LaserScan) -> None:
         now = self._now()
         self._health.hear("scan", now)
-        age = now - (message.header.stamp.sec + message.header.stamp.nanosec * 1e-9)
-        believable = 0 <= age <= self._settings.scan_timeout / 2  # or else it is another clock
         if scan := self._frames.mount(message):
-            self._navigator.set_scan(now, scan, age if believable else 0.0)
+            self._navigator.set_scan(now, scan, self._stamps.age("scan", message.header, now))
 
     def _on_goal(self, message: PoseStamped) -> None:
         self._goal = message, time.monotonic() + GOAL_WAIT
@@ -153,7 +161,8 @@ class PlannerNode(Node):
         self._health.report(self._now(), trip, self._causes() + file_problems)
 
     def _causes(self) -> list[str]:
-        return [*self._frames.problems.values(), self._map_problem, self._velocity.problem]
+        inputs = *self._frames.problems.values(), *self._stamps.problems.values()
+        return [*inputs, self._map_problem, self._velocity.problem]
 
     def _plan(self) -> None:
         while not self._closing.is_set():

@@ -12,7 +12,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseStamped, Twist
 from nav_msgs.msg import OccupancyGrid, Odometry
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan
@@ -27,6 +27,8 @@ from gvf_nexting.sim.world import Box, World
 STEP = 0.05
 START = Pose(1.0, 1.0, 0.0)
 ENDED = ("arrived", "failed", "cancelled")
+# At exit, the node waits up to a second for a reliable subscriber to acknowledge its zero.
+UNACKED = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 def room(*walls):
@@ -44,8 +46,10 @@ def with_tf2_msgs():
 class Rig:
     """`faults[topic]` edits each message before it is sent, or drops it by returning None."""
 
-    def __init__(self, ros, world=None, *, tf=False, prefix="", cmd_vel=Twist, **robot):
-        self.ros, self.prefix = ros, prefix
+    def __init__(
+        self, ros, world=None, *, tf=False, prefix="", cmd_vel=Twist, qos=UNACKED, **robot
+    ):
+        self.ros, self.prefix, self.qos = ros, prefix, qos
         self.robot = Robot(world or room(), robot.pop("start", START), **robot)
         self.clock, self.steps = 100.0, 0
         self.faults, self.publishers, self.environment = {}, {}, {}
@@ -69,11 +73,12 @@ class Rig:
             self.last_message, twist = message, getattr(message, "twist", message)
             self.commands.append((twist.linear.x, twist.angular.z))
 
-        self.driver = self.ros.node.create_subscription(kind, f"{self.prefix}/cmd_vel", hear, 100)
+        topic = f"{self.prefix}/cmd_vel"
+        self.driver = self.ros.node.create_subscription(kind, topic, hear, self.qos)
 
-    def publish_map(self, world=None):
+    def publish_map(self, world=None, qos=LATCHED):
         if "map" not in self.publishers:
-            self._advertise(OccupancyGrid, "map", LATCHED)
+            self._advertise(OccupancyGrid, "map", qos)
         self._send("map", sim_messages.map_message(self.header("map"), world or self.robot.world))
 
     def publish_mount(self):

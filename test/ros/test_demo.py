@@ -45,7 +45,7 @@ def test_it_ends_by_itself_and_leaves_the_users_things_alone(ros):
         meanwhile=lambda: heard.update(ros.node.get_node_names()),
     )
     assert demo.returncode == 0, demo.output
-    assert re.search(r"Trip 1: \d+\.\d m in \d+ s; the planner predicted \d+ s", demo.output)
+    assert re.search(r"Trip 1: 4\.\d m in \d+ s; the planner predicted \d+ s", demo.output)
     assert re.search(r"speed, m/s( +-?\d+\.\d\d){7}", demo.output)
     assert "\x1b" not in demo.output
     assert Image.open(ros.folder / "gvf-nexting-demo-2.png").width >= 500

@@ -98,11 +98,14 @@ def test_awkward_starts_and_goals_on_a_map_file(ros, tmp_path):
     assert not rig.robot.contacts
 
 
-def test_goals_can_be_replaced_and_cancelled_but_parameters_are_fixed(ros):
-    rig = Rig(ros)
+def test_the_subscribers_type_and_the_goal_may_change_but_parameters_are_fixed(ros):
+    rig = Rig(ros, cmd_vel=TwistStamped)
     plans = ros.listen(Path, "/plan", LATCHED)
     rig.publish_map()
     rig.start(**QUICK).set_off(5.0, 1.0)
+    header = rig.last_message.header
+    assert header.frame_id == "base_link"
+    assert header.stamp.sec + header.stamp.nanosec * 1e-9 == pytest.approx(rig.clock, abs=0.5)
     rig.drive_to(1.5, 2.0)
     assert rig.robot.pose.x < 2
 
@@ -114,24 +117,16 @@ def test_goals_can_be_replaced_and_cancelled_but_parameters_are_fixed(ros):
     assert rig.robot.pose.x < 2.5
     ros.wait_for(lambda: plans and not plans[-1].poses)
 
-    slower = SetParameters.Request(
-        parameters=[Parameter("max_speed", value=0.1).to_parameter_msg()]
-    )
-    assert not ros.call(SetParameters, "/planner/set_parameters", slower).results[0].successful
-
-
-def test_it_follows_the_type_that_its_subscriber_takes(ros):
-    rig = Rig(ros, cmd_vel=TwistStamped)
-    rig.publish_map()
-    rig.start().set_off(5.0, 1.0)
-    header = rig.last_message.header
-    assert header.frame_id == "base_link"
-    assert header.stamp.sec + header.stamp.nanosec * 1e-9 == pytest.approx(rig.clock, abs=0.5)
-
+    rig.set_off(5.0, 2.0)
     ros.node.destroy_subscription(rig.driver)
     rig.take_commands(Twist)
     ros.wait_for(lambda: isinstance(rig.last_message, Twist), meanwhile=rig.step)
     rig.until_moving()
+
+    slower = SetParameters.Request(
+        parameters=[Parameter("max_speed", value=0.1).to_parameter_msg()]
+    )
+    assert not ros.call(SetParameters, "/planner/set_parameters", slower).results[0].successful
 
 
 def test_with_no_map_it_builds_its_world_in_the_odom_frame(ros):

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from driving import Rig
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import TwistStamped
 
 from gvf_nexting.sim.world import Box, Obstacle
 
@@ -50,6 +50,14 @@ def blind(value):
     return edit
 
 
+def stamped_earlier(seconds):
+    def edit(message):
+        message.header.stamp.sec -= seconds
+        return message
+
+    return edit
+
+
 def lose_localiser(message):
     del message.transforms[0]
     return message
@@ -67,17 +75,20 @@ def mapped(ros, **options):
 
 
 @pytest.mark.parametrize(
-    ("number", "kind"), [(signal.SIGINT, Twist), (signal.SIGTERM, TwistStamped)]
+    ("number", "options"),
+    [(signal.SIGINT, {"qos": 100}), (signal.SIGTERM, {"cmd_vel": TwistStamped})],
 )
-def test_a_signal_ends_in_a_zero(ros, number, kind):
-    rig = mapped(ros, cmd_vel=kind)
-    rig.start(odometry_timeout=600).set_off(5.0, 1.0)  # no other cause will stop it
+def test_it_drives_blind_if_told_to_and_a_signal_ends_in_a_zero(ros, number, options):
+    rig = mapped(ros, **options)
+    rig.faults["scan"] = drop
+    rig.start(use_lidar=False, odometry_timeout=600).drive_to(1.6, 1.0)
+    rig.set_off(5.0, 1.0)  # nothing but the signal will stop it
     assert rig.process.stop(number) == 0
     ros.wait_for(lambda: rig.command == ZERO, timeout=20)
     assert "Traceback" not in rig.process.output
 
 
-def test_bad_inputs_stop_it_until_they_recover(ros):
+def test_bad_inputs_and_a_sudden_wall_stop_it_until_they_pass(ros):
     rig = mapped(ros, tf=True)
     rig.start().send_goal(5.5, 1.0)
     rig.until_status("waiting", 'TF does not join "base_link" and "laser"')
@@ -88,7 +99,9 @@ def test_bad_inputs_stop_it_until_they_recover(ros):
     for topic, fault, seconds, named in [
         ("odom", drop, 0.5, "odometry"),
         ("odom", lose_position, 0.0, "odometry"),
+        ("odom", stamped_earlier(2), 0.0, "odom is stamped well behind scan"),
         ("scan", drop, 0.6, "scan"),
+        ("scan", stamped_earlier(2), 0.1, "scan is stamped well behind odom"),
         ("scan", blind(math.nan), 0.1, "scan"),
         ("scan", blind(0.0), 0.1, "scan"),
         ("tf", lose_localiser, 1.0, 'from "map" to "odom" is stale'),
@@ -101,7 +114,15 @@ def test_bad_inputs_stop_it_until_they_recover(ros):
         rig.run(0.3)
         assert rig.command == ZERO
         rig.faults = {}
-    rig.until_moving()
+
+    rig.set_off(4.5, 1.0)
+    wall = Obstacle(Box(rig.robot.pose.x + 0.4, 0.0, rig.robot.pose.x + 0.5, 4.0))
+    rig.robot.world.add(wall)
+    rig.until(lambda: rig.command[0] == 0, 2)
+    rig.run(1)
+    rig.robot.world.remove(wall)
+    rig.until_arrived(4.5, 1.0)
+    assert not rig.robot.contacts
 
 
 def test_stamps_and_clocks_that_misbehave(ros):
@@ -118,33 +139,17 @@ def test_stamps_and_clocks_that_misbehave(ros):
     rig.until_arrived(2.5, 1.0)
 
 
-def test_it_stops_for_a_sudden_wall_and_goes_on_when_it_is_gone(ros):
-    rig = mapped(ros)
-    rig.start().set_off(2.5, 1.0)
-    wall = Obstacle(Box(rig.robot.pose.x + 0.4, 0.0, rig.robot.pose.x + 0.5, 4.0))
-    rig.robot.world.add(wall)
-    rig.until(lambda: rig.command[0] == 0, 2)
-    rig.run(1)
-    rig.robot.world.remove(wall)
-    rig.until_arrived(2.5, 1.0)
-    assert not rig.robot.contacts
-
-
-def test_driving_blind_takes_a_parameter(ros):
-    rig = mapped(ros)
-    rig.faults["scan"] = drop
-    rig.start(use_lidar=False).drive_to(1.6, 1.0)
-
-
-def test_a_broken_map_is_reported_and_a_later_one_is_used(ros):
+def test_a_broken_map_is_reported_and_a_later_one_is_used_though_neither_is_latched(ros):
     def cut_short(message):
         message.data = message.data[:100]
         return message
 
     rig = Rig(ros)
     rig.faults["map"] = cut_short
-    rig.publish_map()
+    rig.publish_map(qos=1)
     rig.start().send_goal(5.0, 1.0)
+    ros.wait_for(rig.publishers["map"].get_subscription_count)
+    rig.until(lambda: rig.publish_map() or "120 x 80" in rig.status)
     rig.until_status("waiting", "120 x 80 cells, but holds 100")
     assert set(rig.commands) <= {ZERO}
     rig.faults = {}

@@ -23,13 +23,17 @@ class DriftFilter:
         """Zero until some of it is sideways, since merely being slow is not a push."""
         return self._mean if self._pushed else 0j
 
-    def update(self, unexplained: complex, elapsed: float, speed: float, yaw: float) -> None:
+    def update(
+        self, unexplained: complex, elapsed: float, speed: float, yaw: float, doubt: float = 0.0
+    ) -> None:
+        """`doubt` is how far off a position may be, which takes a longer mean to even out."""
         if speed <= 0:  # standing still shows nothing, and the drift will be there on setting off
             kept = math.exp(-abs(unexplained) / LOCAL)
             self._mean, self._sideways = kept * self._mean, kept * self._sideways
             return
         left = cmath.rect(1.0, yaw + math.pi / 2)
-        exposure, span = elapsed * min(speed / ROLLING, 1.0), self._lag + elapsed
+        exposure = elapsed * min(speed / ROLLING, 1.0)
+        span = max(self._lag, doubt / self._noise) + elapsed
         self._mean += (unexplained - self._mean * exposure) / span
         self._sideways += ((unexplained / left).real * left - self._sideways * exposure) / span
         # Heading straight into a drift hides its sideways part, so it lasts while any is left.

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import statistics
 from collections import deque
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from gvf_nexting.planning.driving.drift import DriftFilter
 from gvf_nexting.planning.driving.geometry import Pose, wrap
 from gvf_nexting.planning.driving.status import STOP, Command
 
-HISTORY = 2.0  # seconds
+HISTORY = 4.0  # seconds
 SPACING = 0.02  # seconds between the samples kept
 JUMP = 0.3  # metres or radians at once: a relocalisation or a reset, and not motion
 VELOCITY_WINDOW = 0.1
+JITTER_SAMPLES = 40
+BEYOND_JITTER = 5.0  # standard deviations
 
 
 class Sample(NamedTuple):
@@ -35,6 +38,8 @@ class Motion:
     def __init__(self) -> None:
         self.latest: Sample | None = None
         self.command = STOP
+        self.jitter = 0.0  # metres: the standard deviation of white noise on odometry's position
+        self._sidesteps: deque[float] = deque(maxlen=JITTER_SAMPLES)
         self._history: deque[Sample] = deque()
         self._asked, self._asked_turn, self._summed_until = 0j, 0.0, math.inf
         self._odometry_drift = DriftFilter(lag=0.3, noise=0.025)
@@ -52,6 +57,8 @@ class Motion:
         if start is None or start.jumps != sample.jumps:
             return 0j
         x, y, _ = sample.odometry.inverse().compose(start.odometry)
+        if math.hypot(x, y) < BEYOND_JITTER * math.sqrt(2) * self.jitter:
+            return 0j
         return -complex(x, y) / (sample.time - start.time)
 
     def ask(self, now: float, command: Command) -> None:
@@ -85,6 +92,7 @@ class Motion:
             self._history.append(sample)
             while now - self._history[0].time > HISTORY:
                 self._history.popleft()
+            self._track_jitter()
         return sample
 
     def before(self, time: float) -> Sample | None:
@@ -110,11 +118,19 @@ class Motion:
             self._asked += self.command.speed * elapsed * complex(math.cos(yaw), math.sin(yaw))
             self._asked_turn += self.command.turn_rate * elapsed
 
+    def _track_jitter(self) -> None:
+        """Wheels cannot zigzag sideways from one sample to the next, however those are timed."""
+        if len(self._history) >= 3:
+            first, middle, last = (self._history[i].odometry for i in (-3, -2, -1))
+            here = middle.inverse()
+            self._sidesteps.append(abs(here.compose(first).y + here.compose(last).y))
+            self.jitter = statistics.median(self._sidesteps) / (0.6745 * math.sqrt(6))
+
     def _track_drift(self, last: Sample, sample: Sample) -> None:
         x, y, _ = last.correction.compose(sample.odometry)
         slipped = complex(x, y) - last.position - (sample.asked - last.asked)
         conditions = sample.time - last.time, self.command.speed, sample.pose.yaw
-        self._odometry_drift.update(slipped, *conditions)
+        self._odometry_drift.update(slipped, *conditions, BEYOND_JITTER * self.jitter)
         self._correction_drift.update(sample.position - complex(x, y), *conditions)
 
 

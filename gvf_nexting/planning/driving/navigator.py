@@ -23,6 +23,7 @@ from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
 from gvf_nexting.storage import PathLike
 
 PARTING_ZEROS = 5  # commands after a trip ends, in case one is lost; then silence
+HELD_UP = 0.5  # seconds without a command, after which many drivers stop the wheels
 
 
 class Navigator:
@@ -87,11 +88,13 @@ class Navigator:
         """Build the world from the lidar until a map comes. Does nothing with no lidar."""
         self._router.mapless = self.settings.use_lidar
 
-    def set_odometry(self, now: float, pose: Pose, correction: Pose | None = IDENTITY) -> None:
+    def set_odometry(
+        self, now: float, pose: Pose, correction: Pose | None = IDENTITY, age: float = 0.0
+    ) -> None:
         """`pose` is in the odometry frame, and `correction` is that frame's pose in the map."""
         pose = Pose(*map(float, pose))  # whole numbers would compile the kernels again
         fault = odometry_fault(pose, correction)
-        self._odometry.feed(now, fault)
+        self._odometry.feed(now - age, fault)
         if correction is None or fault:
             return
         last, sample = self._motion.latest, self._motion.measure(now, pose, correction)
@@ -105,9 +108,8 @@ class Navigator:
         sample = self._motion.at(taken)
         if sample is None or self._odometry.fault(now):
             return  # there is no telling where its returns are
-        fault = scan_fault(scan, sample.pose, self._router.map)
-        self._scan.feed(taken, fault)
-        if not fault:
+        self._scan.feed(taken, scan_fault(scan, sample.pose, self._router.map))
+        if not self._scan.fault(now):
             self._guard.see(taken, scan, sample.odometry)
             self._router.sighting = Sighting(taken, scan, sample.pose)
             if self._trip:
@@ -133,11 +135,10 @@ class Navigator:
 
     def command(self, now: float) -> Command | None:
         """What to send to the wheels now. None means send nothing, and leave them to others."""
-        elapsed = min(max(now - self._last_tick, 0.0), 2 / self.settings.control_rate)
-        self._last_tick = now
+        gap, self._last_tick = max(now - self._last_tick, 0.0), now
         if self._trip and self._crashed:
             self.fail(self._crashed)
-        command = self._drive(self._trip, now, elapsed) if self._trip else STOP
+        command = self._drive(self._trip, now, gap) if self._trip else STOP
         self._motion.ask(now, command)
         if self._trip is None:
             if not self._zeros_left:
@@ -176,15 +177,18 @@ class Navigator:
         rehearsal.set_map(OccupancyMap(cells, 0.05))
         rehearsal.set_goal(0.0, 2.5, 1.5)
         for tick in range(4):
-            now, ahead = float(tick), np.full(41, 1.0 if tick == 2 else 4.5)
+            now, ahead = 0.4 * tick, np.full(41, 1.0 if tick == 2 else 4.5)
             rehearsal.set_odometry(now, Pose(0.5, 0.2, 0.6))
             rehearsal.set_scan(now, Scan(ahead, -0.4, 0.02, 0.1, 5.0))
             rehearsal.command(now)
             rehearsal.work()
         rehearsal.travel_times()
 
-    def _drive(self, trip: Trip, now: float, elapsed: float) -> Command:
+    def _drive(self, trip: Trip, now: float, gap: float) -> Command:
+        elapsed = min(gap, 2 / self.settings.control_rate)
         fault, sample = self._fault(now), self._motion.latest
+        if gap > HELD_UP and not fault:  # wheels that stopped meanwhile have not stalled
+            fault = "the control loop was held up"
         if fault or sample is None:
             command = trip.wait(elapsed, fault)
         else:

@@ -1,6 +1,7 @@
 """Things that the lidar has seen and the map does not show."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ MAX_RANGE = 5.0  # farther off, a small error in heading misplaces a return too 
 DEPTH = 0.03  # points are put just inside a surface, or noise would add a cell all round it
 MAP_TOLERANCE = 0.1  # a return this near a mapped wall is that wall, and must not thicken it
 SEEN_THROUGH = 0.01  # how far past a point the beams must reach to show that it has gone
+SILENCE = 1.0  # seconds with no reading, from a beam that works, that mean open space
 
 
 class Obstacles:
@@ -24,9 +26,11 @@ class Obstacles:
         self.points = np.empty((0, 2))
         self._first_seen = np.empty(0)
         self._keys: set[int] = set()
+        self._last_read = np.empty(0)  # by beam; never, for one that is masked or dead
 
     def see(self, now: float, scan: Scan, pose: Pose, known: OccupancyMap | None) -> Floats:
         """Take in a scan, and return the points that are new."""
+        scan = self._silence_as_open(now, scan)
         if len(self.points):
             distances, beams = scan.beside(self.points, pose)
             reached = np.minimum(np.minimum(beams[:, 0], beams[:, 1]), scan.range_max)
@@ -51,6 +55,14 @@ class Obstacles:
         old = self._first_seen < time
         self._drop(old)
         return bool(old.any())
+
+    def _silence_as_open(self, now: float, scan: Scan) -> Scan:
+        """Many lidars write zero or NaN where nothing is in range."""
+        if len(self._last_read) != len(scan.beams):
+            self._last_read = np.full(len(scan.beams), np.nan)
+        self._last_read[~np.isnan(scan.beams)] = now
+        silent = np.abs(now - self._last_read) > SILENCE
+        return replace(scan, ranges=np.where(silent, np.inf, scan.beams)) if silent.any() else scan
 
     def _drop(self, gone: NDArray[np.bool_]) -> None:
         if gone.any():

@@ -9,6 +9,7 @@ from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.maps import FREE, OccupancyMap
 
 SURE_RANGE = 0.8  # the share of its range within which a lidar is expected to see a wall
+OPEN_BEAMS = 0.9  # the share of beams that must meet none; the rest allow for errors in the pose
 
 
 class Watchdog:
@@ -38,21 +39,22 @@ def odometry_fault(pose: Pose, correction: Pose | None) -> str:
     return "" if correction.is_finite() else "the transform to the odometry is not finite"
 
 
-def scan_fault(scan: Scan, pose: Pose | None, occupancy: OccupancyMap | None) -> str:
-    if not len(scan.returns) and not (pose and occupancy and _open_floor(scan, pose, occupancy)):
+def scan_fault(scan: Scan, pose: Pose, occupancy: OccupancyMap | None) -> str:
+    if not len(scan.returns) and not (occupancy and _open_floor(scan, pose, occupancy)):
         return "the scan has no usable beam"
     return "" if scan.faces_forward() else "the scan does not cover the way ahead"
 
 
 def _open_floor(scan: Scan, pose: Pose, occupancy: OccupancyMap) -> bool:
     """A broken lidar also sees nothing, so that is believed only where the map agrees."""
-    reach = SURE_RANGE * scan.range_max / occupancy.resolution
-    col, row = occupancy.to_grid(pose[:2])
-    height, width = occupancy.shape
-    inside = 0 < reach <= min(row, col, height - 1 - row, width - 1 - col)
-    if not inside or 2 * np.count_nonzero(scan.beams == np.inf) <= len(scan.beams):
+    if 2 * np.count_nonzero(scan.beams == np.inf) <= len(scan.beams):
         return False
-    rows = np.arange(math.ceil(row - reach), math.floor(row + reach) + 1)[:, None]
-    cols = np.arange(math.ceil(col - reach), math.floor(col + reach) + 1)
-    in_range = np.hypot(rows - row, cols - col) <= reach
-    return bool((occupancy.cells[rows, cols][in_range] == FREE).all())
+    reach = SURE_RANGE * scan.range_max
+    if not 0 < reach < max(occupancy.shape) * occupancy.resolution:
+        return False
+    tips = scan.ends(np.full(len(scan.beams), reach))[:: 1 + len(scan.beams) // 100]
+    rays = np.linspace(scan.mount[:2], tips, math.ceil(reach / occupancy.resolution) + 1)
+    rows, cols = occupancy.cell_of(pose.apply(rays))
+    free = occupancy.contains(rows, cols)
+    free[free] = occupancy.cells[rows[free], cols[free]] == FREE
+    return bool(free.reshape(len(rays), -1).all(axis=0).mean() >= OPEN_BEAMS)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from gvf_nexting.planning.driving.geometry import Pose, wrap
-from gvf_nexting.planning.driving.motion import Motion, Sample
+from gvf_nexting.planning.driving.motion import HISTORY, Motion, Sample
 from gvf_nexting.planning.driving.scan import Scan
 
 PUSH_TIME = 0.7  # seconds of pushing in vain that make a stall
@@ -17,6 +17,8 @@ SCAN_GAP = 0.55  # seconds between the scans that are compared
 SCAN_DISTANCE = 0.08  # metres of wheel travel that stand out from a lidar's noise
 WITNESSES = 15  # lidar points needed to contradict the odometry
 SPIN_DISTANCE = 0.15  # metres of wheel travel between localisations that can show a spin
+JITTERS = 36  # commanded travel, in jitters, of which the STALLED share stands out from them
+HEADING_ERRORS = np.linspace(-0.06, 0.06, 9).tolist()  # radians, of a jittery pose
 
 
 class StallDetector:
@@ -42,10 +44,18 @@ class StallDetector:
         while len(scans) > 1 and not 0 <= sample.time - scans[1][0].time < SCAN_GAP:
             scans.popleft()
         (start, before), self._view_is_still = scans[0], False
-        comparable = start.time >= self._pushing_since and start.jumps == sample.jumps
+        if start.time < self._pushing_since or start.jumps != sample.jumps:
+            return
         moved = start.odometry.inverse().compose(sample.odometry)
-        if comparable and sample.time - start.time >= SCAN_GAP and moved.x > SCAN_DISTANCE:
-            self._view_is_still = abs(_progress_seen(before, scan, moved)) < STALLED
+        asked = abs(sample.asked - start.asked)
+        guesses, wheels_agree = [moved], False
+        if asked < JITTERS * self._motion.jitter:  # odometry alone cannot tell yet
+            guesses = [Pose(asked, 0.0, moved.yaw + error) for error in HEADING_ERRORS]
+            wheels_agree = moved.x < asked / 2
+        if sample.time - start.time >= SCAN_GAP and guesses[0].x > SCAN_DISTANCE:
+            _, progress = min(_progress_seen(before, scan, guess) for guess in guesses)
+            still = abs(progress) < STALLED
+            self._view_is_still = still and (wheels_agree or _is_live(before, scan))
 
     def stalled(self, now: float, sample: Sample) -> bool:
         speed, turn_rate = self._motion.command
@@ -61,7 +71,9 @@ class StallDetector:
         )
 
     def _pushes_in_vain(self, sample: Sample) -> bool:
-        start = self._start(sample, PUSH_TIME, self._pushing_since)
+        needed = JITTERS * self._motion.jitter / max(self._motion.command.speed, 0.01)
+        window = min(max(PUSH_TIME, needed), HISTORY - 0.5)
+        start = self._start(sample, window, self._pushing_since)
         if start is None:
             return False
         asked = abs(sample.asked - start.asked)
@@ -70,7 +82,7 @@ class StallDetector:
         if asked < 0.01 or not (backwards or math.hypot(moved.x, moved.y) < STALLED * asked):
             return False
         # One small step back in the pose can cancel a slow crawl, but not in most of the window.
-        thirds = [self._motion.before(sample.time - PUSH_TIME * n / 3) or start for n in (3, 2, 1)]
+        thirds = [self._motion.before(sample.time - window * n / 3) or start for n in (3, 2, 1)]
         crawling = sum(
             a.odometry.inverse().compose(b.odometry).x > STALLED * abs(b.asked - a.asked)
             for a, b in pairwise([*thirds, sample])
@@ -96,11 +108,11 @@ class StallDetector:
         if start is None:
             self._last_localised = sample
             return False
-        asked = abs(sample.asked - start.asked)
-        if asked < SPIN_DISTANCE:
+        asked = sample.asked - start.asked
+        if min(abs(asked), start.odometry.distance(sample.odometry)) < SPIN_DISTANCE:
             return False
         self._last_localised = sample
-        made = (sample.position - start.position) / (sample.asked - start.asked)
+        made = (sample.position - start.position) / asked
         return made.real < STALLED and abs(made) < 2 * STALLED
 
     def _start(self, sample: Sample, window: float, since: float) -> Sample | None:
@@ -111,8 +123,8 @@ class StallDetector:
         return start if start and start.jumps == sample.jumps else None
 
 
-def _progress_seen(before: Scan, after: Scan, odometry: Pose) -> float:
-    """The share of the odometry's travel that two scans bear out; NaN if they cannot tell."""
+def _progress_seen(before: Scan, after: Scan, odometry: Pose) -> tuple[float, float]:
+    """How much the beams disagree, and the share of the travel that they bear out, or NaN."""
     points = before.returns[:: 1 + len(before.returns) // 120]
     misses = []
     for pose in odometry, Pose(0.0, 0.0, odometry.yaw):
@@ -123,9 +135,10 @@ def _progress_seen(before: Scan, after: Scan, odometry: Pose) -> float:
     contrast = np.abs(if_still - if_moved) / math.hypot(odometry.x, odometry.y)
     telling = (contrast > 0.5) & (contrast < 1.5)
     if np.count_nonzero(telling) < WITNESSES:
-        return math.nan
-    progress = float(np.median(if_still[telling] / (if_still - if_moved)[telling]))
-    return progress if progress > STALLED or _is_live(before, after) else math.nan
+        return math.inf, math.nan
+    shares = if_still[telling] / (if_still - if_moved)[telling]
+    low, progress, high = np.percentile(shares, [25, 50, 75]).tolist()
+    return high - low, progress
 
 
 def _is_live(before: Scan, after: Scan) -> bool:

@@ -99,8 +99,10 @@ def test_a_clock_that_jumps_back_makes_the_senses_stale():
     assert navigator.status.state is State.ARRIVED
 
 
-def test_seeing_nothing_is_believed_where_the_map_shows_open_floor():
-    navigator, robot = setup(room(), start=Pose(3.0, 3.0, 0.0), lidar=Lidar(range_max=2.0))
+@pytest.mark.parametrize(("x", "view"), [(3.0, math.tau), (0.6, math.pi)])
+def test_seeing_nothing_is_believed_where_the_map_shows_open_floor(x, view):
+    lidar = Lidar(range_max=2.0, field_of_view=view)
+    navigator, robot = setup(room(), start=Pose(x, 3.0, 0.0), lidar=lidar)
     assert not len(robot.scan().returns)
     assert drive(navigator, robot, Pose(5.0, 3.0, 0.0)).arrived
 
@@ -197,6 +199,61 @@ def test_the_lidar_or_else_localisation_shows_a_stall_in_which_the_wheels_spin(
     glass = Barrier(Box(2.0 + seed * 0.05, 0.0, 2.3, 6.0))
     navigator, robot = cruising(glass, body=Body(wheel_slip=True), use_lidar=use_lidar, seed=seed)
     assert seconds_of_pushing(navigator, robot) < seconds
+
+
+def jittery(seed):
+    noise = np.random.default_rng(seed)
+    return lambda robot: (Pose(*(robot.pose + noise.normal(0.0, [0.02, 0.02, 0.01]))), IDENTITY)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jittery_pose_causes_no_stall_on_a_slow_floor(seed):
+    navigator, robot = cruising(SlowPatch(Box(2, 0, 3, 6), 0.3))
+    odometry = jittery(seed)
+    feed(navigator, robot, 2.0, odometry, good_scan)
+    assert all(command.speed > 0 for command in feed(navigator, robot, 20.0, odometry, good_scan))
+
+
+@pytest.mark.parametrize("lidar", [Lidar(), Lidar(noise=0.0, dropout=0.0)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jittery_pose_hides_no_stall(lidar, seed):
+    navigator, robot = cruising(Barrier(Box(2.5, 0.0, 2.6, 6.0)), lidar=lidar)
+    odometry = jittery(seed)
+    while not robot.contacts and robot.time < 20:
+        feed(navigator, robot, 0.05, odometry, good_scan)
+    feed(navigator, robot, 0.95, odometry, good_scan)
+    assert navigator.status.state is State.RECOVERING
+
+
+def test_a_noisy_localiser_causes_no_stall_on_a_slow_floor():
+    navigator, robot = cruising(SlowPatch(Box(1.5, 0, 6, 6), 0.3), body=Body(position_noise=0.02))
+    assert all(navigator.status.state is not State.RECOVERING for _ in ticks(navigator, robot, 60))
+
+
+def test_wheels_that_stopped_while_the_control_loop_was_held_up_have_not_stalled():
+    navigator, robot = cruising()
+    for _ in range(30):
+        robot.step(*STOP, 0.05)
+    commands = feed(navigator, robot, 1.0, good_odometry, good_scan)
+    assert commands[0] == STOP
+    assert commands[-1].speed > 0.2
+
+
+@pytest.mark.parametrize("no_return", [0.0, math.nan])
+def test_an_obstacle_is_seen_to_be_gone_with_nothing_in_range_behind_it(no_return):
+    def scan(robot):
+        real = robot.scan()
+        return replace(real, ranges=np.where(real.beams == np.inf, no_return, real.beams))
+
+    crate = Obstacle(Box(2.0, 0.0, 2.2, 1.2))
+    start, lidar = Pose(1.0, 0.6, 0.0), Lidar(range_max=3.5)
+    navigator, robot = setup(room(height=1.2), crate, start=start, lidar=lidar)
+    navigator.set_goal(0.0, 4.0, 0.6)
+    feed(navigator, robot, 3.0, good_odometry, scan)
+    assert "close every way" in navigator.status.reason
+    robot.world.remove(crate)
+    feed(navigator, robot, 18.0, good_odometry, scan)
+    assert navigator.status.state is State.ARRIVED
 
 
 def test_a_stream_of_goals_does_not_hide_a_stall():
