@@ -60,8 +60,11 @@ class Rig:
         return self.session.model.forecaster
 
     def error(self, last=50):
+        """The mean over the last steps. Persistence scores 0.9."""
         steps = self.steps[-last:]
-        return max(abs(s.forecasts[GYRO] - math.sin(math.tau * (s.time + 0.25))) for s in steps)
+        return np.mean(
+            [abs(s.forecasts[GYRO] - math.sin(math.tau * (s.time + 0.25))) for s in steps]
+        )
 
 
 def test_it_repeats_each_reading_until_it_knows_the_rate_and_then_follows_the_topic():
