@@ -26,8 +26,8 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     if function is None:
         return functools.partial(kernel, **options)
     # Numba names a cache after its function, and checks only that function's own file. The
-    # suffix also retires it when a kernel that it may have inlined from another file changes.
-    function.__qualname__ += f"_{_imported_kernels_checksum(function):08x}"
+    # suffix also retires it after a change in a constant or a kernel that it has from elsewhere.
+    function.__qualname__ += f"_{_sources_checksum(function):08x}"
     compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
     if is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
         with contextlib.suppress(RuntimeError):  # no writable folder: compile at every start
@@ -35,15 +35,17 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     return compiled
 
 
-def _imported_kernels_checksum(function: Any) -> int:
+def _sources_checksum(function: Any) -> int:
+    """Of its own folder, and of the kernels that it imports, whose names hold their checksums."""
     imported = sorted(
-        f"{value.py_func.__qualname__}{_file_checksum(value.py_func.__code__.co_filename)}"
+        value.py_func.__qualname__
         for value in function.__globals__.values()
         if is_jitted(value) and value.py_func.__module__ != function.__module__
     )
-    return zlib.crc32("".join(imported).encode())
+    folder = Path(function.__code__.co_filename).parent
+    return zlib.crc32("".join(imported).encode(), _folder_checksum(folder))
 
 
 @functools.cache
-def _file_checksum(filename: str) -> int:
-    return zlib.crc32(Path(filename).read_bytes())
+def _folder_checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(folder.glob("*.py"))))

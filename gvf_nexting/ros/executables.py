@@ -5,6 +5,7 @@ from importlib import import_module
 from types import ModuleType
 
 from gvf_nexting.errors import NextingError
+from gvf_nexting.startup import lean_process
 
 
 def import_ros_module(name: str) -> ModuleType:
@@ -24,7 +25,8 @@ def import_ros_module(name: str) -> ModuleType:
 
 def _start(name: str) -> int:
     try:
-        return int(import_ros_module(name).main() or 0)
+        with lean_process():
+            return int(import_ros_module(name).main() or 0)
     except NextingError as error:
         print(f"{name}: {error}", file=sys.stderr)
         return 1

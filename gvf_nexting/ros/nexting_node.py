@@ -3,7 +3,6 @@
 import array
 import dataclasses
 import functools
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -176,6 +175,4 @@ class NextingNode(Node):
 
 
 def main() -> int:
-    # Numba would load this for its BLAS, which no kernel here calls: 30 MB and half a second.
-    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]
     return run_node(NextingNode)

@@ -67,6 +67,7 @@ def run_node(factory: Callable[[], Node]) -> int:
         cleanup.callback(getattr(node, "close", lambda: None))
         executor.add_node(node)
         gc.freeze()  # or each full collection would walk all of Numba, for tens of milliseconds
+        gc.set_threshold(2000)  # from here on, short pauses matter more than few
         sys.setswitchinterval(0.0002)  # the longest that a background thread delays a callback
         while not stopping:
             executor.spin_once(timeout_sec=0.1)
