@@ -22,7 +22,11 @@ _SETTINGS: dict[str, tuple[str | None, str, str]] = {
     "inputs": ("+", "S", "more of them that help without being forecast, such as /cmd_vel"),
     "rate": (None, "HZ", "steps per second (default: that of the fastest topic)"),
     "trigger": (None, "TOPIC", "step on each message of this topic"),
-    "horizons": ("+", "S", "seconds to forecast ahead (default: 0.1 0.5 1, or more below 10 Hz)"),
+    "horizons": (
+        "+",
+        "S",
+        "seconds to forecast ahead (default: 0.1 0.5 1, moved onto whole steps)",
+    ),
     "max_horizon": (None, "S", "the longest horizon that the model can ever be asked for"),
     "time_scales": ("+", "S", "also predict discounted sums over these times"),
     "features": (None, "KIND", "what declared questions learn from: dense or tiles"),

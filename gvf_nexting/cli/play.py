@@ -2,12 +2,12 @@
 
 import argparse
 import math
-from importlib.util import find_spec
 
 from gvf_nexting.cli.progress import progress_bar
 from gvf_nexting.cli.reading import add_reading_arguments, print_notes
 from gvf_nexting.errors import NextingError
 from gvf_nexting.recordings.options import ReadOptions
+from gvf_nexting.ros.executables import import_ros_module
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,13 +35,7 @@ def run(args: argparse.Namespace) -> None:
         raise NextingError(f"--speed must be a positive number, not {args.speed:g}")
     with open_bag(args.recording, ReadOptions(tuple(args.msg))) as bag:
         playlist = Playlist(bag, args.topics)
-        if find_spec("rclpy") is None:
-            raise NextingError(
-                "play needs ROS 2: source its setup file, or install gvf_nexting[ros]. "
-                "`inspect` and `evaluate` work without it"
-            )
-        from gvf_nexting.ros.player import open_player
-
+        open_player = import_ros_module("player").open_player
         with open_player(playlist, args.speed, args.clock) as player:
             print_notes([*bag.notes, *playlist.notes, f"Publishing {', '.join(player.topics)}."])
             player.wait_for_subscribers(forever=args.wait)

@@ -19,7 +19,10 @@ def print_scores(summary: dict[str, Any]) -> None:
         f"{', '.join(summary['recordings'])}: {len(summary['signals'])} signals, "
         f"{summary['steps']:,} steps at {summary['rate']:g} Hz"
     )
-    console.print(_scores(summary))
+    if (scores := _scores(summary)).row_count:
+        console.print(scores)
+    else:
+        console.print("No signal moves in the scored part of the run.")
     for horizon, error in zip(summary["horizons"], summary["relative_error"], strict=True):
         if error is not None:
             console.print(f"At {horizon:g} s the error is {error:.2f} of persistence's.")

@@ -14,10 +14,15 @@ from gvf_nexting.recordings.rows import RowStream
 
 
 def scorable_horizons(rate: float) -> tuple[float, ...]:
-    """The default horizons, stretched where need be so that the shortest reaches a reading."""
+    """The default horizons, moved where need be so that each falls on a step, to within 2%."""
     defaults = NextingSettings().horizons
     stretch = max(1 / (rate * min(defaults)), 1.0)
-    return tuple(float(f"{stretch * horizon:.3g}") for horizon in defaults)
+    horizons = [stretch * horizon for horizon in defaults]
+    on_steps = [round(horizon * rate) / rate for horizon in horizons]
+    return tuple(
+        float(f"{horizon if math.isclose(horizon, on_step, rel_tol=0.02) else on_step:.3g}")
+        for horizon, on_step in zip(horizons, on_steps, strict=True)
+    )
 
 
 def new_model(

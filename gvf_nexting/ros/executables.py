@@ -11,6 +11,7 @@ from gvf_nexting.startup import lean_process
 def import_ros_module(name: str) -> ModuleType:
     """Import `gvf_nexting.ros.<name>`, or say how to get the ROS package that it needs."""
     try:
+        import_module("rclpy")  # first, as it is the name that says the most
         return import_module(f"gvf_nexting.ros.{name}")
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]

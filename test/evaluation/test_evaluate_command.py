@@ -49,9 +49,12 @@ def test_the_table_keeps_names_as_text(capsys, tmp_path):
     assert all(text in output for text in ("[/red]:smile:", "[bold]b", "persistence", "0.5 s"))
 
 
-def test_a_slow_log_gets_horizons_that_reach_its_readings(capsys, tmp_path):
-    log = write_log(tmp_path / "slow.csv", ROWS, times=np.arange(1500) * 2.0)
-    assert evaluate(capsys, log)["horizons"] == [2, 10, 20]
+@pytest.mark.parametrize(
+    ("rate", "horizons"), [(0.5, [2, 10, 20]), (25, [0.08, 0.48, 1]), (30, [0.1, 0.5, 1])]
+)
+def test_default_horizons_meet_the_readings(capsys, tmp_path, rate, horizons):
+    log = write_log(tmp_path / "slow.csv", ROWS, times=np.arange(1500) / rate)
+    assert evaluate(capsys, log)["horizons"] == horizons
 
 
 def test_nothing_is_scored_across_a_gap(capsys, tmp_path):
