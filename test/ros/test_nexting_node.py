@@ -292,8 +292,7 @@ def test_with_no_numba_cache_and_a_frozen_subscriber_it_keeps_up_with_1_khz(ros)
         assert Path(f"/proc/{sluggard.pid}/stat").read_text().split()[2] == "T"
         assert "[cache]" not in node.output
     finally:
-        sluggard.terminate()
-        sluggard.send_signal(signal.SIGCONT)
+        sluggard.kill()  # woken to exit, it could freeze again at its next message
         sluggard.wait()
 
 
