@@ -39,12 +39,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _print_tables(contents: dict[str, Any]) -> None:
-    from rich.console import Console
     from rich.table import Column, Table
 
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 1000  # a pipe gets whole names
+    from gvf_nexting.cli.console import plain_console
+
+    console = plain_console()
     texts = (Column(title, overflow="fold") for title in ("topic", "type"))
     figures = (Column(title, justify="right") for title in ("messages", "Hz", "signals"))
     table = Table(*texts, *figures, box=None, pad_edge=False)

@@ -1,20 +1,18 @@
 """The results of `evaluate`, for a terminal."""
 
-import sys
 from typing import Any
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gvf_nexting.cli.console import plain_console
+
 _SURPRISES_SHOWN = 3
-_PIPE_WIDTH = 10_000  # so that no name is folded where there is no screen to fit
 
 
 def print_scores(summary: dict[str, Any]) -> None:
-    width = None if sys.stdout.isatty() else _PIPE_WIDTH
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    console = plain_console()
     console.print(
         f"{', '.join(summary['recordings'])}: {len(summary['signals'])} signals, "
         f"{summary['steps']:,} steps at {summary['rate']:g} Hz"
@@ -55,22 +53,21 @@ def _scores(summary: dict[str, Any]) -> Table:
         if score["signal"] not in moving:
             continue
         relative = score["relative_error"]
-        style = (
-            ""
-            if relative is None or 0.9 <= relative <= 1.05
-            else "green"
-            if relative < 1
-            else "red"
-        )
         table.add_row(
             score["signal"] if score["horizon"] == summary["horizons"][0] else "",
             f"{score['horizon']:g} s",
             _figure(score["mse"]),
             _figure(score["persistence_mse"]),
-            Text(_figure(relative, ".2f"), style),
+            Text(_figure(relative, ".2f"), _colour(relative)),
             _figure(score["coverage"], ".0%"),
         )
     return table
+
+
+def _colour(relative: float | None) -> str:
+    if relative is None or 0.9 <= relative <= 1.05:
+        return ""
+    return "green" if relative < 1 else "red"
 
 
 def _table(first: str, *figures: str) -> Table:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gvf_nexting.errors import NextingError
+from gvf_nexting.phrases import listed
 from gvf_nexting.recordings.options import ReadOptions
-from gvf_nexting.recordings.recording import Recording, listed
+from gvf_nexting.recordings.recording import Recording
 
 if TYPE_CHECKING:
     from gvf_nexting.recordings.bags.bag import Bag
@@ -23,20 +24,24 @@ def open_recording(path: str | Path, options: ReadOptions | None = None) -> Reco
     with _explained(path):
         files = _find_files(Path(path))
         if _is_bag(files[0]):
-            return open_bag(path, options)
+            return _bag(path, files, options)
         from gvf_nexting.recordings.tables.table import Table
 
         return Table(Path(path), files, options or ReadOptions())
 
 
 def open_bag(path: str | Path, options: ReadOptions | None = None) -> "Bag":
-    from gvf_nexting.recordings.bags.bag import Bag  # tables need none of its libraries
-
     with _explained(path):
         files = _find_files(Path(path))
         if not _is_bag(files[0]):
             raise NextingError(f"{path} is not a bag, so it holds no ROS messages")
-        return Bag(Path(path), files, options or ReadOptions())
+        return _bag(path, files, options)
+
+
+def _bag(path: str | Path, files: list[Path], options: ReadOptions | None) -> "Bag":
+    from gvf_nexting.recordings.bags.bag import Bag  # tables need none of its libraries
+
+    return Bag(Path(path), files, options or ReadOptions())
 
 
 @contextlib.contextmanager

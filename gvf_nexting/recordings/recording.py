@@ -1,7 +1,7 @@
 """What bags and tables have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -98,13 +98,3 @@ class Recording(ABC):
 
 class NothingToForecast(NextingError):
     """The recording is empty, or holds no numbers."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: Iterable[str], limit: int = 20) -> str:
-    shown = list(names)
-    more = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
-    return ", ".join(shown[:limit]) + more

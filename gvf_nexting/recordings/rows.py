@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.errors import NextingError
+from gvf_nexting.phrases import counted, listed
 from gvf_nexting.recordings.events import EARLIEST, Timeline
-from gvf_nexting.recordings.recording import Pace, Recording, counted, listed
+from gvf_nexting.recordings.recording import Pace, Recording
 from gvf_nexting.recordings.steps import ClockStepper, Stepper, Steps, TriggerStepper
 from gvf_nexting.signals.timing import STALE_AFTER, default_rate, longest_pause, patience
 

@@ -16,6 +16,7 @@ from gvf_nexting.nexting.settings import horizon_name
 from gvf_nexting.planning.driving.status import State
 from gvf_nexting.ros.frames import Frames
 from gvf_nexting.ros.navigation_messages import LATCHED, write_pose
+from gvf_nexting.ros.stamps import stamp_seconds
 from gvf_nexting.ros.transforms import Transforms
 from gvf_nexting.signals.grid import Grid
 from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, Trip
@@ -62,7 +63,7 @@ class Operator(Node):
         return self.record.trips[-1].finished
 
     def _on_sensor(self, topic: str, message: Any) -> None:
-        time = _seconds(message.header)
+        time = stamp_seconds(message.header)
         self._grid.update(f"{NAMESPACE}/{topic}", message, time)
         self.record.scores.observe(time, self._grid.take(), scoring=self._under_way)
 
@@ -71,13 +72,13 @@ class Operator(Node):
         pose, correction = self._frames.locate(message)
         if self._under_way and correction:
             x, y, _ = correction.compose(pose)
-            time, speed = _seconds(message.header), message.twist.twist.linear.x
+            time, speed = stamp_seconds(message.header), message.twist.twist.linear.x
             self.record.trips[-1].track.append((time, x, y, speed))
 
     def _on_forecast(self, horizon: int, message: JointState) -> None:
         by_name = dict(zip(message.name, message.position, strict=True))
         forecast = [by_name.get(name, math.nan) for name in self._names]
-        self.record.scores.expect(horizon, _seconds(message.header), forecast)
+        self.record.scores.expect(horizon, stamp_seconds(message.header), forecast)
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         self.record.status = message.message
@@ -90,7 +91,3 @@ class Operator(Node):
     def _on_eta(self, message: Float64) -> None:
         if self._under_way and math.isnan((trip := self.record.trips[-1]).predicted):
             trip.predicted = trip.seconds + message.data
-
-
-def _seconds(header: Header) -> float:
-    return float(header.stamp.sec + header.stamp.nanosec * 1e-9)

@@ -8,6 +8,10 @@ ON_TIME = 0.3  # seconds; a stamp this near to the node's clock is from that clo
 MAX_DELAY = 60.0  # and one farther off than this is from another
 
 
+def stamp_seconds(header: Header) -> float:
+    return float(header.stamp.sec + header.stamp.nanosec * 1e-9)
+
+
 class Stamps:
     """A late stream looks like a clock that is behind, unless another stream is on time."""
 
@@ -17,7 +21,7 @@ class Stamps:
 
     def age(self, topic: str, header: Header, now: float) -> float:
         """Seconds since the reading was taken; zero if there is no telling."""
-        stamp = header.stamp.sec + header.stamp.nanosec * 1e-9
+        stamp = stamp_seconds(header)
         age = self._ages[topic] = now - stamp if stamp else math.inf
         self.problems.pop(topic, None)
         for other, others_age in self._ages.items():

@@ -12,8 +12,9 @@ from gvf_nexting.nexting.forecaster import Forecaster
 from gvf_nexting.nexting.horde import Horde
 from gvf_nexting.nexting.questions import discounted_returns
 from gvf_nexting.nexting.tiles import TileCoder
+from gvf_nexting.phrases import listed
 from gvf_nexting.planning.dynamics import Floats
-from gvf_nexting.recordings.recording import Recording, listed
+from gvf_nexting.recordings.recording import Recording
 from gvf_nexting.recordings.rows import RowStream
 
 DISCOUNTS = np.array([0.0, 0.8, 0.95, 0.9875])

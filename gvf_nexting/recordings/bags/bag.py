@@ -12,6 +12,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from gvf_nexting.errors import NextingError
+from gvf_nexting.phrases import counted, listed
 from gvf_nexting.recordings.bags import choice
 from gvf_nexting.recordings.bags.definitions import Definitions
 from gvf_nexting.recordings.bags.files import missing_files, open_storage
@@ -26,14 +27,7 @@ from gvf_nexting.recordings.bags.storage import (
 )
 from gvf_nexting.recordings.events import BATCH, EARLIEST, LATEST, Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
-from gvf_nexting.recordings.recording import (
-    NothingToForecast,
-    Recording,
-    Selection,
-    Topic,
-    counted,
-    listed,
-)
+from gvf_nexting.recordings.recording import NothingToForecast, Recording, Selection, Topic
 from gvf_nexting.signals.gauges import TopicGauges
 from gvf_nexting.signals.grid import columns_by_topic
 

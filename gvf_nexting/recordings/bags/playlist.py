@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gvf_nexting.errors import NextingError
+from gvf_nexting.phrases import listed
 from gvf_nexting.recordings.bags.bag import Bag
 from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.recordings.events import Timeline
-from gvf_nexting.recordings.recording import listed
 from gvf_nexting.signals.topics import is_safe_to_publish
 
 _LONGEST_WAIT = 5 * 10**9  # ns; longer gaps are cut to this

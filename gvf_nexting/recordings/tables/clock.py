@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.errors import NextingError
+from gvf_nexting.phrases import listed
 from gvf_nexting.recordings.events import EARLIEST
 from gvf_nexting.recordings.options import NANOSECONDS, ReadOptions
-from gvf_nexting.recordings.recording import listed
 from gvf_nexting.recordings.tables import dates
 from gvf_nexting.recordings.tables.cells import is_missing, parse_column
 from gvf_nexting.recordings.tables.layout import Layout

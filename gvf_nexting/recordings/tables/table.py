@@ -10,17 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.errors import NextingError
+from gvf_nexting.phrases import counted, listed
 from gvf_nexting.recordings.events import Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
-from gvf_nexting.recordings.recording import (
-    NothingToForecast,
-    Pace,
-    Recording,
-    Selection,
-    Topic,
-    counted,
-    listed,
-)
+from gvf_nexting.recordings.recording import NothingToForecast, Pace, Recording, Selection, Topic
 from gvf_nexting.recordings.tables.clock import NoClock, find_clock, is_time_name
 from gvf_nexting.recordings.tables.derived import Derived
 from gvf_nexting.recordings.tables.layout import read_layout

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from gvf_nexting.errors import NextingError
 from gvf_nexting.nexting.model import Model
 from gvf_nexting.nexting.settings import NextingSettings
+from gvf_nexting.phrases import listed
 from gvf_nexting.ros.nexting.discovery import is_within
 
 
@@ -20,7 +21,9 @@ def resume(model: Model, settings: NextingSettings, namespace: str) -> NextingSe
         differences = _differences("signals", settings.signals, saved.signals, forecaster.signals)
     else:
         foreign = [name for name in forecaster.signals if not is_within(name, namespace)]
-        differences = [f"it has signals outside {namespace}: {_listed(foreign)}"] if foreign else []
+        differences = (
+            [f"it has signals outside {namespace}: {listed(foreign, 12)}"] if foreign else []
+        )
     if settings.inputs:
         inputs = [name for name in forecaster.inputs if name not in saved.question_signals]
         differences += _differences("inputs", settings.inputs, saved.inputs, inputs)
@@ -49,7 +52,7 @@ def _differences(
         or any(_covers(selector, part) and part != selector for part in saved_selectors)
     ]
     return [
-        f"it {verb} the {role} {_listed(which)}"
+        f"it {verb} the {role} {listed(which, 12)}"
         for verb, which in (("also has", extra), ("lacks some or all of", missing))
         if which
     ]
@@ -57,7 +60,3 @@ def _differences(
 
 def _covers(selector: str, name: str) -> bool:
     return name == selector or name.startswith((f"{selector}.", f"{selector}["))
-
-
-def _listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
