@@ -12,7 +12,7 @@ from gvf_nexting.phrases import counted, listed
 from gvf_nexting.recordings.events import EARLIEST, Timeline
 from gvf_nexting.recordings.recording import Pace, Recording
 from gvf_nexting.recordings.steps import ClockStepper, Stepper, Steps, TriggerStepper
-from gvf_nexting.signals.timing import STALE_AFTER, default_rate, longest_pause, patience
+from gvf_nexting.signals.timing import default_rate, longest_pause, patience
 
 _MAX_OVERSAMPLING = 1000
 _SAME_RATE = 0.02
@@ -24,10 +24,6 @@ class Chunk(NamedTuple):
     after_break: bool  # a gap or a rewind lies between this chunk and the one before
     progress: float
     stale: NDArray[np.bool_] | None = None  # like rows: where a column has stopped, if any has
-
-    @property
-    def times(self) -> NDArray[np.float64]:
-        return self.stamps / 1e9
 
 
 class RowStream:
@@ -46,7 +42,6 @@ class RowStream:
         trigger: str | None = None,
         *,
         missing_ok: bool = False,
-        stale_after: float = STALE_AFTER,
     ) -> None:
         missing = {name for name in (*signals, *inputs) if missing_ok and not recording.has(name)}
         if missing and missing.issuperset(signals):
@@ -64,7 +59,7 @@ class RowStream:
             self._own_notes.append(f"{recording.path} lacks {listed(sorted(missing))}.")
         self._is_present = np.array([name not in missing for name in self.signals + self.inputs])
         self._patience = np.zeros(len(self._is_present))
-        self._patience[self._is_present] = [patience(p, stale_after) for p in selection.periods]
+        self._patience[self._is_present] = [patience(p) for p in selection.periods]
         self.selectors, self.types = selection.selectors, selection.types
         self.commands = selection.commands
         pace = selection.pace

@@ -12,7 +12,7 @@ from gvf_nexting.signals.derived import compile_kernels
 from gvf_nexting.signals.gauges import TopicGauges
 from gvf_nexting.signals.messages import Message
 from gvf_nexting.signals.selectors import Selector
-from gvf_nexting.signals.timing import STALE_AFTER, patience
+from gvf_nexting.signals.timing import patience
 
 _PERIOD_MEMORY = 20  # messages
 
@@ -38,11 +38,10 @@ class _Topic:
 class Grid:
     """Collects the newest reading of each column. Times are those of receipt, in seconds."""
 
-    def __init__(self, columns: Sequence[str], stale_after: float = STALE_AFTER) -> None:
+    def __init__(self, columns: Sequence[str]) -> None:
         by_topic = columns_by_topic(columns)
         self.columns = tuple(columns)
         self.topics = tuple(by_topic)
-        self._stale_after = stale_after
         self._topics = {topic: _Topic(TopicGauges(found)) for topic, found in by_topic.items()}
         self._empty = [math.nan] * len(columns)
         self._row = self._empty.copy()
@@ -57,7 +56,7 @@ class Grid:
         if 0 <= interval < math.inf:
             state.intervals += state.intervals < _PERIOD_MEMORY
             state.period += (interval - state.period) / state.intervals
-        expiry = now + patience(state.period, self._stale_after)
+        expiry = now + patience(state.period)
         row, expiries = self._row, self._expiries
         for columns, readings in state.gauges.read(message):
             for column, reading in zip(columns, readings):  # noqa: B905 (the keyword is slow)

@@ -41,9 +41,9 @@ def longest_pause(rate: float) -> float:
     return max(1.0, 10 / rate)
 
 
-def patience(period: float, stale_after: float = STALE_AFTER) -> float:
+def patience(period: float) -> float:
     """The seconds of silence after which a signal is stale."""
-    return max(5 * period, stale_after)
+    return max(5 * period, STALE_AFTER)
 
 
 def is_break(elapsed: float, rate: float) -> bool:
