@@ -1,16 +1,18 @@
-"""The one decorator that compiles this package's kernels."""
+"""The decorators that compile this package's kernels."""
 
 import contextlib
 import functools
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 import numba
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+PACKAGE = Path(__file__).parents[0]
 
 # Lets sums vectorise, but keeps the NaN and infinity checks that full fastmath would remove.
 # Test with `np.isnan(x)` or `abs(x) < np.inf`: `np.isfinite` subtracts, and reassoc folds that.
@@ -27,25 +29,24 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return functools.partial(kernel, **options)
     # Numba names a cache after its function, and checks only that function's own file. The
     # suffix also retires it after a change in a constant or a kernel that it has from elsewhere.
-    function.__qualname__ += f"_{_sources_checksum(function):08x}"
-    compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+    function.__qualname__ += f"_{_package_checksum()}"
+    compiled: Any = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
     if is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
         with contextlib.suppress(RuntimeError):  # no writable folder: compile at every start
-            cast(Any, compiled).enable_caching()
+            compiled.enable_caching()
+            _remove_stale_kernels(compiled.stats.cache_path)
     return compiled
 
 
-def _sources_checksum(function: Any) -> int:
-    """Of its own folder, and of the kernels that it imports, whose names hold their checksums."""
-    imported = sorted(
-        value.py_func.__qualname__
-        for value in function.__globals__.values()
-        if is_jitted(value) and value.py_func.__module__ != function.__module__
-    )
-    folder = Path(function.__code__.co_filename).parent
-    return zlib.crc32("".join(imported).encode(), _folder_checksum(folder))
+@functools.cache
+def _package_checksum() -> str:
+    sources = b"".join(file.read_bytes() for file in sorted(PACKAGE.rglob("[!.]*.py")))
+    return f"{zlib.crc32(sources):08x}"
 
 
 @functools.cache
-def _folder_checksum(folder: Path) -> int:
-    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(folder.glob("*.py"))))
+def _remove_stale_kernels(folder: str) -> None:
+    for file in Path(folder).glob(f"*_{'[0-9a-f]' * 8}-*.nb[ic]"):
+        if _package_checksum() not in file.name:
+            with contextlib.suppress(OSError):
+                file.unlink()
