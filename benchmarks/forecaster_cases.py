@@ -4,9 +4,9 @@ import numpy as np
 
 from gvf_nexting import Forecaster
 from gvf_nexting.evaluation.baselines import DirectRLS
-from gvf_nexting.evaluation.experiments.output import table
 from gvf_nexting.evaluation.scores import Scorer
 from gvf_nexting.nexting.forecaster import INTERVAL_90
+from gvf_nexting.papers.output import table
 from gvf_nexting.recordings.opening import open_recording
 from gvf_nexting.recordings.rows import RowStream
 

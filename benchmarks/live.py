@@ -19,7 +19,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import BatteryState, Imu, JointState, LaserScan
 
-from gvf_nexting.isolation import private_domain
+from gvf_nexting.ros.isolation import private_domain
 from gvf_nexting.ros.runtime import fastest_executor
 
 NEXTING_NODE = [

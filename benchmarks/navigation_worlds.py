@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from gvf_nexting.errors import NoPath
-from gvf_nexting.planning.driving.experience import TILE
+from gvf_nexting.common.errors import NoPath
 from gvf_nexting.planning.driving.geometry import Pose
-from gvf_nexting.planning.driving.terrain import Terrain, pace_of
+from gvf_nexting.planning.driving.learning.experience import TILE
+from gvf_nexting.planning.driving.learning.terrain import Terrain, pace_of
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE, OCCUPIED, OccupancyMap
 from gvf_nexting.planning.planner import Planner

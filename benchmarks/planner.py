@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from gvf_nexting import NextingError, Planner
-from gvf_nexting.planning.all_goals import AllGoals
+from gvf_nexting.planning.grid.all_goals import AllGoals
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import OccupancyMap
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from gvf_nexting import WorldValueFunction
-from gvf_nexting.evaluation.experiments import worlds
-from gvf_nexting.evaluation.experiments.output import table
+from gvf_nexting.papers import worlds
+from gvf_nexting.papers.output import table
 
 WORLDS = {
     "Four Rooms": worlds.four_rooms,

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gvf_nexting.errors import NextingError, NoPath
+from gvf_nexting.common.errors import NextingError, NoPath
 
 if TYPE_CHECKING:
     from gvf_nexting.nexting.basis import DiscountBasis
@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from gvf_nexting.nexting.horde import Horde
     from gvf_nexting.nexting.questions import Question, Questions
     from gvf_nexting.nexting.tiles import TileCoder
+    from gvf_nexting.planning.driving.geometry import Pose
+    from gvf_nexting.planning.driving.navigator import Navigator
+    from gvf_nexting.planning.driving.scan import Scan
+    from gvf_nexting.planning.driving.settings import PlannerSettings
+    from gvf_nexting.planning.maps import OccupancyMap
     from gvf_nexting.planning.planner import Planner
     from gvf_nexting.planning.wvf import WorldValueFunction
 
@@ -19,17 +24,27 @@ __all__ = [
     "DiscountBasis",
     "Forecaster",
     "Horde",
+    "Navigator",
     "NextingError",
     "NoPath",
+    "OccupancyMap",
     "Planner",
+    "PlannerSettings",
+    "Pose",
     "Question",
     "Questions",
+    "Scan",
     "TileCoder",
     "WorldValueFunction",
 ]
 
 # Imported on first use, so that `--help` and each node pay only for what they need.
 _MODULES = {
+    "Scan": "planning.driving.scan",
+    "Pose": "planning.driving.geometry",
+    "OccupancyMap": "planning.maps",
+    "PlannerSettings": "planning.driving.settings",
+    "Navigator": "planning.driving.navigator",
     "DiscountBasis": "nexting.basis",
     "Forecaster": "nexting.forecaster",
     "Horde": "nexting.horde",

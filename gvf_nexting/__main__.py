@@ -3,7 +3,7 @@
 import sys
 
 from gvf_nexting.cli.main import main
-from gvf_nexting.startup import lean_process
+from gvf_nexting.common.startup import lean_process
 
 
 def run() -> int:

@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from gvf_nexting.isolation import private_domain
+from gvf_nexting.ros.isolation import private_domain
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import itertools
 import os
 from pathlib import Path
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.ros.executables import import_ros_module
 
 
@@ -27,10 +27,10 @@ def run(args: argparse.Namespace) -> None:
     picture = args.picture or _unused_name()
     if picture.is_dir() or not os.access(picture.parent, os.W_OK):
         raise NextingError(f"cannot write {picture}; give --picture a file in a writable folder")
-    demo = import_ros_module("demo")
+    demo = import_ros_module("demo.run")
 
-    from gvf_nexting import storage
     from gvf_nexting.cli.demo_view import View
+    from gvf_nexting.common import storage
     from gvf_nexting.sim.demo_picture import draw_trips
 
     with View(args.trips, demo.REAL_TIME_FACTOR) as view:

@@ -7,14 +7,14 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gvf_nexting import parameters
 from gvf_nexting.cli.progress import progress_bar
 from gvf_nexting.cli.reading import add_reading_arguments, open_from_arguments
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common import parameters
+from gvf_nexting.common.errors import NextingError
 
 if TYPE_CHECKING:
     from gvf_nexting.evaluation.evaluation import Evaluation
-    from gvf_nexting.nexting.model import Model
+    from gvf_nexting.stream.model import Model
 
 # The node's parameters that are also flags: how many values, their placeholder, and the help.
 _SETTINGS: dict[str, tuple[str | None, str, str]] = {
@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> None:
     from gvf_nexting.cli.outputs import check_outputs
     from gvf_nexting.evaluation import preparation
     from gvf_nexting.evaluation.evaluation import Evaluation
-    from gvf_nexting.nexting.model import Model
-    from gvf_nexting.nexting.settings import NextingSettings
+    from gvf_nexting.stream.model import Model
+    from gvf_nexting.stream.settings import NextingSettings
 
     model = Model.load(args.load) if args.load else None
     given = _given_settings(args, model)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from gvf_nexting import __version__
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 
 COMMANDS = {
     "demo": "watch a simulated robot forecast its sensors and learn its way around",

@@ -5,10 +5,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.evaluation.predictions import holds_predictions
-from gvf_nexting.nexting.model import Model
 from gvf_nexting.recordings.recording import Recording
+from gvf_nexting.stream.model import Model
 
 _SUFFIXES = {"report": (".html", ".htm"), "predictions": (".csv", ".mcap")}
 

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 
 ROBOT_OPTIONS = {
     "robot_radius": ("M", "the robot's radius in metres (default 0.2)"),

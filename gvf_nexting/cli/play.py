@@ -5,7 +5,7 @@ import math
 
 from gvf_nexting.cli.progress import progress_bar
 from gvf_nexting.cli.reading import add_reading_arguments, print_notes
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.ros.executables import import_ros_module
 

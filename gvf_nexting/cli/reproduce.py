@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from gvf_nexting.cli.reading import add_reading_arguments, open_from_arguments
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 
 EXPERIMENTS = {
     "basis": "sections 5.1 and 5.2 of the value function basis paper, and its Figure 1",
@@ -38,15 +38,15 @@ def run(args: argparse.Namespace) -> None:
     _check_writable(args.output)
 
     if args.experiment in (None, "basis"):
-        from gvf_nexting.evaluation.experiments import basis_paper
+        from gvf_nexting.papers import basis_paper
 
         print(basis_paper.reproduce(args.output), end="\n\n", flush=True)
     if args.experiment in (None, "wvf"):
-        from gvf_nexting.evaluation.experiments import poster
+        from gvf_nexting.papers import poster
 
         print(poster.reproduce(args.output))
     if args.experiment == "critterbot":
-        from gvf_nexting.evaluation.experiments import critterbot
+        from gvf_nexting.papers import critterbot
 
         with open_from_arguments(args.log, args) as recording:
             print(critterbot.reproduce(args.output, recording, args.signal))

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.jit import FAST_MATH, kernel
-
-Floats = NDArray[np.float64]
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.jit import FAST_MATH, kernel
 
 RIDGE = 10.0
 CLIP = 5.0

@@ -7,16 +7,17 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.evaluation.baselines import MAX_COLUMNS, DirectRLS
 from gvf_nexting.evaluation.moments import Moments
 from gvf_nexting.evaluation.returns import ReturnScorer
-from gvf_nexting.evaluation.scores import PARTS, WARM_UP_PARTS, Floats, Scorer
+from gvf_nexting.evaluation.scores import PARTS, WARM_UP_PARTS, Scorer
 from gvf_nexting.evaluation.tape import Stretch, Tape
 from gvf_nexting.nexting.forecaster import INTERVAL_90
-from gvf_nexting.nexting.model import Model, Results
 from gvf_nexting.nexting.questions import Question
-from gvf_nexting.nexting.settings import time_scale_name
+from gvf_nexting.stream.model import Model, Results
+from gvf_nexting.stream.settings import time_scale_name
 
 LADDER = (1, 3, 10, 30, 100, 300, 1000)  # steps
 _NUMBERS_AT_ONCE = 2**18

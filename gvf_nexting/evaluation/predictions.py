@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf_nexting import storage
-from gvf_nexting.evaluation.scores import Floats
+from gvf_nexting.common import storage
+from gvf_nexting.common.arrays import Floats
 from gvf_nexting.evaluation.tape import Stretch
-from gvf_nexting.nexting.model import Model, Results
-from gvf_nexting.nexting.settings import horizon_name, time_scale_name
+from gvf_nexting.stream.model import Model, Results
+from gvf_nexting.stream.settings import horizon_name, time_scale_name
 
 Write = Callable[[Stretch, Results], None]
 

@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import IO
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.evaluation.tape import Tape
-from gvf_nexting.nexting.model import Model
-from gvf_nexting.nexting.settings import NextingSettings
 from gvf_nexting.recordings.recording import Recording
 from gvf_nexting.recordings.rows import RowStream
+from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.settings import NextingSettings
 
 
 def scorable_horizons(rate: float) -> tuple[float, ...]:

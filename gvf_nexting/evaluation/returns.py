@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gvf_nexting.common.arrays import Floats
 from gvf_nexting.nexting.questions import Question, true_returns
-
-Floats = NDArray[np.float64]
 
 _TIME_SCALES_AHEAD = 12  # what lies further ahead weighs under 1e-5 of a return
 

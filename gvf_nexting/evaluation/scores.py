@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.jit import kernel
-
-Floats = NDArray[np.float64]
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.jit import kernel
 
 PARTS = 40  # equal parts of the run, which are the points of a learning curve
 WARM_UP_PARTS = PARTS // 5  # the score is over the last 80%

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.nexting.checks import as_array, as_number
 
 Numbers = NDArray[Any]  # real for real discounts, complex for complex ones

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 
 Shape = tuple[int | str, ...]  # an axis that has a name may have any length
 

@@ -7,16 +7,15 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from gvf_nexting import storage
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common import storage
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.nexting.basis import checked_discounts
 from gvf_nexting.nexting.checks import as_array
 from gvf_nexting.nexting.forecasting import blend, engine, memory, surprise, threads
 from gvf_nexting.nexting.forecasting.readout import sum_rule
-
-Floats = NDArray[np.float64]
 
 INTERVAL_90 = blend.INTERVAL_90  # forecast ± INTERVAL_90 · expected_error holds 90% of outcomes
 SURPRISE_ALARM = surprise.SURPRISE_ALARM

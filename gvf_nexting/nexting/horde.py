@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gvf_nexting import storage
-from gvf_nexting.errors import NextingError
-from gvf_nexting.nexting import td
+from gvf_nexting.common import storage
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.nexting.checks import as_array, as_count, as_number
-from gvf_nexting.nexting.horde_loops import Steps
-from gvf_nexting.nexting.lanes import Array
-from gvf_nexting.nexting.runner import Runner
-from gvf_nexting.nexting.threaded import ThreadedRunner
+from gvf_nexting.nexting.td import dense
+from gvf_nexting.nexting.td.loops import Steps
+from gvf_nexting.nexting.td.runner import Runner
+from gvf_nexting.nexting.td.threads import ThreadedRunner
 
-METHODS = {"td": td.ACCUMULATING, "true_online": td.TRUE_ONLINE, "gtd": td.GRADIENT}
+METHODS = {"td": dense.ACCUMULATING, "true_online": dense.TRUE_ONLINE, "gtd": dense.GRADIENT}
 MAX_WEIGHTS = 2**31
 _KIND, _FORMAT_VERSION = "Horde", 1
 
@@ -68,8 +68,8 @@ class Horde:
         self.trace_decay, self.method, self.dtype = decay.copy(), method, np.dtype(dtype)
         self.threads = min(as_count("threads", threads), self.n_cumulants)
 
-        def allocate(count: int) -> td.Bank:
-            return td.allocate(
+        def allocate(count: int) -> dense.Bank:
+            return dense.allocate(
                 self.n_features, count, self.discounts, decay, method=METHODS[method], dtype=dtype
             )
 
@@ -84,7 +84,7 @@ class Horde:
         )
         self.step_size = step_size
         self._no_gains = np.zeros((0, self.n_features), dtype)
-        self._own_discounts = self.discounts[None].astype(td.number_type(self.discounts, dtype))
+        self._own_discounts = self.discounts[None].astype(dense.number_type(self.discounts, dtype))
         self._on_policy = np.ones((1, self.discounts.size), dtype)
 
     def step(

@@ -9,16 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.jit import kernel
-from gvf_nexting.nexting import guesses, td
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.jit import kernel
+from gvf_nexting.common.storage import State
+from gvf_nexting.nexting.answering import baselines
+from gvf_nexting.nexting.answering.baselines import NO_COLUMN
+from gvf_nexting.nexting.answering.features import LARGEST_READING, Situation, new_situation
 from gvf_nexting.nexting.checks import as_array
-from gvf_nexting.nexting.guesses import NO_COLUMN
 from gvf_nexting.nexting.horde import Horde
-from gvf_nexting.nexting.lanes import Array
-from gvf_nexting.nexting.situation import LARGEST_READING, Situation, new_situation
+from gvf_nexting.nexting.td import dense
 from gvf_nexting.nexting.tiles import TileCoder
-from gvf_nexting.storage import State
 
 TIME = "time"  # the cumulant that is the length of a step
 FEATURES = ("dense", "tiles")
@@ -116,17 +117,17 @@ class Questions:
         """Mark a gap or a jump in time, across which nothing is learned."""
         for horde in self._hordes:
             horde.interrupt()
-        guesses.drop_traces(self._table)
+        baselines.drop_traces(self._table)
 
     def reset(self) -> None:
         """Forget everything."""
         terms = np.array([_terms(q, self.columns, self.rate) for q in self.questions.values()])
-        self._table = np.pad(terms, [(0, 0), (0, guesses.N_COLUMNS - terms.shape[1])])
-        gammas, dense = terms[:, guesses.GAMMA], self.features == "dense"
+        self._table = np.pad(terms, [(0, 0), (0, baselines.N_COLUMNS - terms.shape[1])])
+        gammas, dense = terms[:, baselines.GAMMA], self.features == "dense"
         self._situation = new_situation(
-            is_own=np.isin(np.arange(len(self.columns)), terms[:, : guesses.WATCHED + 1]),
+            is_own=np.isin(np.arange(len(self.columns)), terms[:, : baselines.WATCHED + 1]),
             horizon=1 / (1 - gammas.max()),
-            n_extra=guesses.PER_QUESTION * len(terms),
+            n_extra=baselines.PER_QUESTION * len(terms),
             dense=dense,
         )
         n_features = self._situation.n_features
@@ -153,7 +154,7 @@ class Questions:
             "rate": self.rate,
             "features": self.features,
             "learning": self._learning,
-            "situation": td.state(self._situation),
+            "situation": dense.state(self._situation),
             "table": self._table.copy(),
             "hordes": [horde.state() for horde in self._hordes],
         }
@@ -162,7 +163,7 @@ class Questions:
     def from_state(cls, state: State) -> "Questions":
         asked = {name: Question(**fields) for name, fields in state["questions"]}
         questions = cls(asked, state["columns"], state["rate"], state["features"])
-        td.restore(questions._situation, state["situation"])
+        dense.restore(questions._situation, state["situation"])
         questions._table[:] = state["table"]
         questions._hordes = [Horde.from_state(horde) for horde in state["hordes"]]
         questions.learning = state["learning"]
@@ -171,7 +172,7 @@ class Questions:
     def _answer(self, rows: Array) -> Array:
         features, gains = np.zeros((2, len(rows), self._situation.n_features))
         posed = np.empty((len(self._table), 4, len(rows)))
-        guesses.pose(self._situation, self._table, rows, self._learning, features, gains, posed)
+        baselines.pose(self._situation, self._table, rows, self._learning, features, gains, posed)
         active = None if self._coder is None else self._coder.encode(features)
         for q, horde in enumerate(self._hordes):
             errors, discounts = posed[q, 0], posed[q, 1]
@@ -179,7 +180,7 @@ class Questions:
                 learned = horde.run(features, errors[:, None], discounts=discounts, gain=gains)
             else:
                 learned = horde.run_sparse(active, errors[:, None], discounts=discounts)
-            guesses.conclude(self._table[q], posed[q], learned.ravel())
+            baselines.conclude(self._table[q], posed[q], learned.ravel())
         return np.transpose(posed[:, 2])
 
 
@@ -231,7 +232,7 @@ def _held(readings: Array) -> Array:
 
 
 def _terms(question: Question, columns: Sequence[str], rate: float) -> tuple[float, ...]:
-    """The question in numbers, as the first columns of the table in guesses.py."""
+    """The question in numbers, as the first columns of the table in baselines.py."""
     if not 0 < rate < math.inf:
         raise NextingError(f"rate is {rate}; it must be a positive number of steps per second")
     for signal in question.signals:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.jit import inner_kernel, lean_kernel
 from gvf_nexting.nexting.checks import as_array, as_count
-from gvf_nexting.nexting.lanes import Array
-from gvf_nexting.nexting.td import inner_kernel, lean_kernel
 
 _DEFAULT_SHARE = 4096  # the most features that one tiling takes unless n_features says otherwise
 

@@ -1,6 +1,6 @@
 """The reasons why there is no plan."""
 
-from gvf_nexting.errors import NoPath
+from gvf_nexting.common.errors import NoPath
 
 
 class StartOffMap(NoPath):

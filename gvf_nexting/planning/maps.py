@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 
 FREE, OCCUPIED, UNKNOWN = 0, 100, -1  # as in nav_msgs/OccupancyGrid
 MAX_CELLS = 8192 * 8192

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.planning.grid.terrain import around
 from gvf_nexting.planning.maps import OCCUPIED, UNKNOWN
 from gvf_nexting.planning.planner import Plan, Planner
-from gvf_nexting.planning.terrain import around
 
 MAX_PIXELS = 700  # along a side; drawing takes far more memory for each cell than planning
 

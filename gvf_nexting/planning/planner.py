@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gvf_nexting.errors import NextingError, NoPath
-from gvf_nexting.planning.ends import Ends
+from gvf_nexting.common.errors import NextingError, NoPath
 from gvf_nexting.planning.failures import (
     Unreachable,
 )
+from gvf_nexting.planning.grid.ends import Ends
+from gvf_nexting.planning.grid.moves import STRAIGHT, UNREACHED, Cells
+from gvf_nexting.planning.grid.regions import MAX_REGIONS, Regions
+from gvf_nexting.planning.grid.smoothing import smooth, walk
+from gvf_nexting.planning.grid.sweeps import Column, descend
+from gvf_nexting.planning.grid.terrain import Terrain
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, MapError, OccupancyMap, check_size
-from gvf_nexting.planning.moves import STRAIGHT, UNREACHED, Cells
-from gvf_nexting.planning.regions import MAX_REGIONS, Regions
-from gvf_nexting.planning.smoothing import smooth, walk
-from gvf_nexting.planning.sweeps import Column, descend
-from gvf_nexting.planning.terrain import Terrain
 
 CACHE_BYTES = 64 << 20  # for the columns of recent goals; the latest is kept whatever its size
 

@@ -9,11 +9,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gvf_nexting import storage
-from gvf_nexting.errors import NextingError, NoPath
-from gvf_nexting.planning.dynamics import Floats, Indices, infer_transition
-from gvf_nexting.planning.wvf_sweeps import Dynamics, repair, solve
-from gvf_nexting.planning.wvf_task import Task, checked_index
+from gvf_nexting.common import storage
+from gvf_nexting.common.arrays import Floats, Indices
+from gvf_nexting.common.errors import NextingError, NoPath
+from gvf_nexting.planning.world.inference import infer_transition
+from gvf_nexting.planning.world.sweeps import Dynamics, repair, solve
+from gvf_nexting.planning.world.tasks import Task, checked_index
 
 MAX_VALUES = 2**27  # n_states² · (n_actions + 1), which is 1 GiB
 MAX_ACTIONS = 1000

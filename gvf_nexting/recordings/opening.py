@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.phrases import listed
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import listed
 from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.recordings.recording import Recording
 

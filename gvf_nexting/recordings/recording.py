@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.events import Batch
 from gvf_nexting.recordings.options import ReadOptions
-from gvf_nexting.signals.expansion import Columns
+from gvf_nexting.stream.signals.expansion import Columns
 
 
 class Topic(NamedTuple):

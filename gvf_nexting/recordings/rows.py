@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.phrases import counted, listed
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import counted, listed
 from gvf_nexting.recordings.events import EARLIEST, Timeline
 from gvf_nexting.recordings.recording import Pace, Recording
 from gvf_nexting.recordings.steps import ClockStepper, Stepper, Steps, TriggerStepper
-from gvf_nexting.signals.timing import default_rate, longest_pause, patience
+from gvf_nexting.stream.timing import default_rate, longest_pause, patience
 
 _MAX_OVERSAMPLING = 1000
 _SAME_RATE = 0.02

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from gvf_nexting import storage
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common import storage
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.ros.runtime import steady_clock
 
 Loaded = TypeVar("Loaded")

@@ -4,8 +4,8 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.startup import lean_process
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.startup import lean_process
 
 
 def import_ros_module(name: str) -> ModuleType:
@@ -27,21 +27,21 @@ def import_ros_module(name: str) -> ModuleType:
 def _start(name: str) -> int:
     try:
         with lean_process():
-            return int(import_ros_module(name).main() or 0)
+            return int(import_ros_module(f"{name}.node").main() or 0)
     except NextingError as error:
-        print(f"{name}: {error}", file=sys.stderr)
+        print(f"{name}_node: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:  # before the node could take the signal over
         return 0
 
 
 def nexting_node() -> int:
-    return _start("nexting_node")
+    return _start("nexting")
 
 
 def planner_node() -> int:
-    return _start("planner_node")
+    return _start("planner")
 
 
 def sim_node() -> int:
-    return _start("sim_node")
+    return _start("sim")

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
-from gvf_nexting.planning.driving.geometry import Floats, Pose
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.maps import UNKNOWN, MapError, OccupancyMap
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

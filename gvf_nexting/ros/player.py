@@ -17,10 +17,10 @@ from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.bags.playlist import Playlist
 from gvf_nexting.recordings.bags.source import Source
-from gvf_nexting.signals.messages import Message, fields_of, type_of
+from gvf_nexting.stream.signals.messages import Message, fields_of, type_of
 
 _DISCOVERY = 1.0  # seconds for subscribers to find the publishers
 _FLUSH = 1.0

@@ -14,9 +14,9 @@ from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from gvf_nexting import parameters
-from gvf_nexting.errors import NextingError
-from gvf_nexting.parameters import Settings
+from gvf_nexting.common import parameters
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.parameters import Settings
 
 
 def declare_settings(node: Node, cls: type[Settings]) -> Settings:

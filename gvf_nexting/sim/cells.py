@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.jit import kernel
+from gvf_nexting.common.jit import kernel
 
 HIDDEN, VISIBLE = 1, 2
 

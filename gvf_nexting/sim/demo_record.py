@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gvf_nexting.planning.driving.geometry import Floats
+from gvf_nexting.common.arrays import Floats
 
 HORIZONS = (0.1, 0.5, 1.0)
 SIGNALS = {

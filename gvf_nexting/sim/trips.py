@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf_nexting.planning.driving.geometry import Floats, Pose
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.status import STOP, Command, State, Status
 from gvf_nexting.sim.robot import Robot

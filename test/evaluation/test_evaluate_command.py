@@ -9,7 +9,7 @@ from rosbags.highlevel import AnyReader
 
 from gvf_nexting import Forecaster
 from gvf_nexting.cli.main import main
-from gvf_nexting.nexting.model import Model
+from gvf_nexting.stream.model import Model
 
 ROWS = waves(1500)
 

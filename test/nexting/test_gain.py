@@ -1,6 +1,6 @@
 import numpy as np
 
-from gvf_nexting.nexting.gain import new_covariances, update_gain
+from gvf_nexting.nexting.td.gain import new_covariances, update_gain
 
 N, MEMORY, RIDGE = 16, 50.0, 2.0
 

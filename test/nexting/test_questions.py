@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gvf_nexting import NextingError, storage
+from gvf_nexting import NextingError
+from gvf_nexting.common import storage
 from gvf_nexting.nexting.questions import FEATURES, Question, Questions, true_returns
 
 RATE = 20.0

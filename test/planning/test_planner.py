@@ -13,8 +13,8 @@ from gvf_nexting.planning.failures import (
     StartOffMap,
     Unreachable,
 )
+from gvf_nexting.planning.grid.sweeps import Column
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
-from gvf_nexting.planning.sweeps import Column
 
 
 def outcome(planner, start, goal):

@@ -7,8 +7,8 @@ from scipy.sparse import random as random_sparse
 from scipy.sparse.csgraph import dijkstra
 
 from gvf_nexting import Planner
-from gvf_nexting.planning.all_goals import AllGoals
 from gvf_nexting.planning.failures import StartBlocked, Unreachable
+from gvf_nexting.planning.grid.all_goals import AllGoals
 
 
 def estimates_and_truths(planner, free, rng, pace=None):

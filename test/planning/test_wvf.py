@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gvf_nexting import NextingError, NoPath, WorldValueFunction, storage
-from gvf_nexting.evaluation.experiments import worlds
-from gvf_nexting.evaluation.experiments.worlds import inferred_transitions
+from gvf_nexting import NextingError, NoPath, WorldValueFunction
+from gvf_nexting.common import storage
+from gvf_nexting.papers import worlds
+from gvf_nexting.papers.worlds import inferred_transitions
 
 STORED = Path(__file__).parents[1] / "stored"
 

@@ -14,7 +14,7 @@ from gvf_nexting.cli.main import main
 from gvf_nexting.recordings.bags.definitions import Decoder
 from gvf_nexting.recordings.opening import open_recording
 from gvf_nexting.recordings.rows import RowStream
-from gvf_nexting.signals.grid import Grid
+from gvf_nexting.stream.grid import Grid
 
 RAMP = floats("/x", np.arange(600) / 100)
 FLOAT = "std_msgs/msg/Float64"

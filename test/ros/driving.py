@@ -19,8 +19,8 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
 from gvf_nexting.planning.driving.geometry import Pose
-from gvf_nexting.ros import sim_messages
 from gvf_nexting.ros.navigation_messages import LATCHED, write_pose
+from gvf_nexting.ros.sim import messages as sim_messages
 from gvf_nexting.sim.robot import Robot
 from gvf_nexting.sim.world import Box, World
 

@@ -5,12 +5,12 @@ import base64
 import numpy as np
 from numpy.typing import NDArray
 
+from gvf_nexting.common.arrays import Floats
 from gvf_nexting.evaluation.evaluation import Evaluation
 from gvf_nexting.evaluation.moments import Moment
-from gvf_nexting.evaluation.scores import Floats
 from gvf_nexting.evaluation.tape import Stretch
 from gvf_nexting.nexting.forecaster import INTERVAL_90
-from gvf_nexting.nexting.model import Results
+from gvf_nexting.stream.model import Results
 
 PAGE_BYTES = 2_600_000  # before base64
 CLOSE_UP_STEPS = 150  # on each side of a moment

@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
-from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, Changes, Record, part
-from gvf_nexting.nexting.lanes import Array
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import inline_kernel
+from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, Changes, Record
 
 INTERVAL_90 = 1.645  # forecast ± INTERVAL_90 · expected_error holds 90% of outcomes
 N_LEARNERS = 3
@@ -63,7 +64,7 @@ def new_rungs(n_signals: int, ticks: tuple[int, ...]) -> Array:
     return rungs
 
 
-@part
+@inline_kernel
 def is_due(rung: Record, lower: Record) -> bool:
     """Count a tick. The lowest rung is its own `lower`."""
     rung.largest = max(rung.largest, lower.largest)
@@ -74,7 +75,7 @@ def is_due(rung: Record, lower: Record) -> bool:
     return bool(rung.wait <= 0)
 
 
-@part
+@inline_kernel
 def score(rung: Record, lower: Record, position: float, learning: bool) -> None:
     """Score the forecast that is due, given where the signal's changes have led."""
     made = rung.pending[rung.slot]
@@ -104,7 +105,7 @@ def score(rung: Record, lower: Record, position: float, learning: bool) -> None:
         _reweigh(rung, lower)
 
 
-@part
+@inline_kernel
 def keep(rung: Record, position: float, changes: Changes) -> float:
     """Keep the learners' forecasts until they are due. Returns their blend."""
     made, blended = rung.pending[rung.slot], 0.0
@@ -118,7 +119,7 @@ def keep(rung: Record, position: float, changes: Changes) -> float:
     return blended
 
 
-@part
+@inline_kernel
 def blended(below: Record, above: Record, share: float, changes: Changes) -> float:
     """The forecast change at a horizon `share` of the way from one rung to the next."""
     total = 0.0
@@ -131,14 +132,14 @@ def blended(below: Record, above: Record, share: float, changes: Changes) -> flo
     return total
 
 
-@part
+@inline_kernel
 def expected_error(below: Record, above: Record, share: float) -> float:
     """Between rungs, errors grow as a power of the horizon."""
     low, high = below.calibration * below.error, above.calibration * above.error
     return float(low ** (1 - share) * high**share)
 
 
-@part
+@inline_kernel
 def abandon(rung: Record, rescaled: bool) -> None:
     """Drop the forecasts that a gap has cut off from their outcomes."""
     for slot in range(_SLOTS):
@@ -151,12 +152,12 @@ def abandon(rung: Record, rescaled: bool) -> None:
             rung.loss[e] = rung.recent_loss[e] = 0.0
 
 
-@part
+@inline_kernel
 def _restrained(change: float, rung: Record) -> float:
     return float(min(max(change, -_BOLDNESS * rung.largest), _BOLDNESS * rung.largest))
 
 
-@part
+@inline_kernel
 def _reweigh(rung: Record, lower: Record) -> None:
     """The long record ranks close rivals; the recent one drops a rival that has just gone wrong.
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, cast
 import numba
 import numpy as np
 
-from gvf_nexting.nexting import td
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import inline_kernel, lean_kernel
 from gvf_nexting.nexting.forecasting.blend import (
     N_LEARNERS,
     PERSISTENCE,
@@ -47,10 +48,10 @@ from gvf_nexting.nexting.forecasting.learners import (
     learn,
     new_learners,
 )
-from gvf_nexting.nexting.forecasting.parts import part
 from gvf_nexting.nexting.forecasting.readout import STARTS, read, row_of, tabulate
 from gvf_nexting.nexting.forecasting.surprise import WATCH, notice, notice_restart
-from gvf_nexting.nexting.lanes import Array, aligned_zeros
+from gvf_nexting.nexting.td import dense
+from gvf_nexting.nexting.td.simd import aligned_zeros
 
 _entry_points: list[Callable[..., None]] = []  # `run` and `answer`, once compiled
 
@@ -129,12 +130,12 @@ def bind(engine: Engine) -> tuple[Callable[..., None], Callable[..., None]]:
 
 def set_learning(engine: Engine, learning: bool) -> None:
     for bank in (engine.joint.bank, *(learners.bank for learners in engine.learners)):
-        td.set_step_size(bank, float(learning))
+        dense.set_step_size(bank, float(learning))
 
 
 def interrupt(engine: Engine) -> None:
     engine.beliefs.columns["broken"] = True
-    td.interrupt(engine.joint.bank)
+    dense.interrupt(engine.joint.bank)
 
 
 def skill(beliefs: Beliefs, ahead: Array) -> Array:
@@ -147,7 +148,7 @@ def skill(beliefs: Beliefs, ahead: Array) -> Array:
     return np.asarray(ratios[np.arange(len(rungs)), np.rint(place).astype(int)])
 
 
-@td.lean_kernel
+@lean_kernel
 def run(
     engine: Engine,
     rows: Array,
@@ -207,7 +208,7 @@ def run(
         answer(beliefs, first, last, ahead, forecasts[t], expected)
 
 
-@td.lean_kernel
+@lean_kernel
 def answer(
     beliefs: Beliefs, first: int, last: int, ahead: Array, forecasts: Array, errors: Array
 ) -> None:
@@ -227,7 +228,7 @@ def answer(
                 errors[h, s] = np.nan if np.isnan(level) else error
 
 
-@part
+@inline_kernel
 def _review(beliefs: Beliefs, s: int, position: float, is_read: bool, learning: bool) -> float:
     """Score the forecasts that are due and keep new ones. Returns the next tick's change."""
     rungs, next_change = beliefs.rungs[s], 0.0
@@ -244,7 +245,7 @@ def _review(beliefs: Beliefs, s: int, position: float, is_read: bool, learning: 
     return next_change
 
 
-@part
+@inline_kernel
 def _start_over(learners: tuple[Learners, ...], rungs: Array, s: int, rescaled: bool) -> None:
     """Signal s's next tick does not follow from its last."""
     for e in range(N_LEARNERS):

@@ -5,9 +5,10 @@ The features are in order of general use: a small learner takes the first few.
 
 import numpy as np
 
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.basis import spread_discounts
-from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, Record, part
-from gvf_nexting.nexting.lanes import Array
+from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, Record
 
 N_FEATURES = 48
 N_HINTS = 4
@@ -34,7 +35,7 @@ HISTORY = np.dtype(
 )
 
 
-@part
+@inline_kernel
 def describe(history: Record, features: Array, change: float) -> None:
     """Bring the features up to date with one more tick."""
     history.count += 1
@@ -55,7 +56,7 @@ def describe(history: Record, features: Array, change: float) -> None:
     _describe_holding(history, features)
 
 
-@part
+@inline_kernel
 def skip(history: Record, features: Array, jump: float, rescaled: bool) -> None:
     """After a gap only the distance from the mean is known; after a change of scale, nothing."""
     from_mean = 0.0 if rescaled else features[_FROM_MEAN] + jump
@@ -68,7 +69,7 @@ def skip(history: Record, features: Array, jump: float, rescaled: bool) -> None:
         history.position = history.recent_power = history.recent_echo = history.last_move = 0.0
 
 
-@part
+@inline_kernel
 def standardise(
     features: Array, squares: Array, rate: float, limit: float, standardised: Array
 ) -> None:
@@ -78,12 +79,12 @@ def standardise(
         standardised[i] = min(max(features[i] / np.sqrt(squares[i] + NEGLIGIBLE), -limit), limit)
 
 
-@part
+@inline_kernel
 def _kept(value: float) -> float:
     return value if abs(value) > NEGLIGIBLE else 0.0
 
 
-@part
+@inline_kernel
 def _from_median(features: Array) -> float:
     """The last value less the median of the last five, which picks out a lost echo."""
     a = features[_LAGS[0]]
@@ -94,7 +95,7 @@ def _from_median(features: Array) -> float:
     return float(max(min(low, high), min(max(low, high), 0.0)))
 
 
-@part
+@inline_kernel
 def _describe_mood(history: Record, features: Array, memory: float) -> None:
     """Trends again, weighted by how smooth and how calm the signal is just now."""
     change, before = features[CHANGE], features[_LAGS[1]]
@@ -109,7 +110,7 @@ def _describe_mood(history: Record, features: Array, memory: float) -> None:
     features[_CALM + 2] = calm * medium
 
 
-@part
+@inline_kernel
 def _describe_holding(history: Record, features: Array) -> None:
     """Trends again, weighted by how due a sensor is that repeats its value between samples."""
     moved = features[CHANGE] != 0

@@ -7,8 +7,9 @@ change is held back until the next one shows whether it was a glitch or a new le
 
 import numpy as np
 
-from gvf_nexting.nexting.forecasting.parts import Record, part
-from gvf_nexting.nexting.lanes import Array
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import inline_kernel
+from gvf_nexting.nexting.forecasting.parts import Record
 
 _LARGEST_READING = 1e100  # squares of larger ones overflow
 _GATE = 8.0  # times the largest recent change
@@ -48,7 +49,7 @@ def new_columns(wraps: Array) -> Array:
     return columns
 
 
-@part
+@inline_kernel
 def admit(column: Record, reading: float) -> int:
     """Take one step. Returns the ticks over which `column.change` came about, HELD or RESTART."""
     column.age += 1
@@ -80,7 +81,7 @@ def admit(column: Record, reading: float) -> int:
     return ticks
 
 
-@part
+@inline_kernel
 def present_level(column: Record) -> float:
     """The last reading, less as much of a suspect one as has tended to be a glitch."""
     level: float = column.reading
@@ -90,7 +91,7 @@ def present_level(column: Record) -> float:
     return level
 
 
-@part
+@inline_kernel
 def offset(column: Record, to: float, origin: float) -> float:
     """`to − origin`, the short way round if the column is an angle."""
     distance = to - origin
@@ -99,7 +100,7 @@ def offset(column: Record, to: float, origin: float) -> float:
     return distance
 
 
-@part
+@inline_kernel
 def _clock(column: Record) -> int:
     """How many ticks a reading of this age stands for."""
     if column.intervals == 0 or (column.intervals < 4 and 3 * column.age < column.interval):
@@ -112,14 +113,14 @@ def _clock(column: Record) -> int:
     return ticks if ticks <= _LONGEST_BRIDGE else RESTART
 
 
-@part
+@inline_kernel
 def _widen(column: Record, jump: float, then: float) -> None:
     """The signal has jumped, and `then` moved on from there."""
     column.rescaled = column.gate == 0 or then > _GATE * column.gate
     column.gate = _GATE * ((then or jump) if column.rescaled else column.gate)
 
 
-@part
+@inline_kernel
 def _follow_scale(column: Record, size: float) -> None:
     column.hushed = column.hushed + 1 if size < _HUSH * column.gate else 0
     if column.hushed == _HUSH_READINGS:

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf_nexting.nexting import td
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.forecasting.features import N_HINTS, standardise
-from gvf_nexting.nexting.forecasting.parts import CROWD, NEGLIGIBLE, Record, part
-from gvf_nexting.nexting.gain import new_covariances, update_gain
-from gvf_nexting.nexting.lanes import Array, whole_lines
-from gvf_nexting.nexting.td import Bank, forget, predictions, step
+from gvf_nexting.nexting.forecasting.parts import CROWD, NEGLIGIBLE, Record
+from gvf_nexting.nexting.td import dense
+from gvf_nexting.nexting.td.dense import Bank, forget, predictions, step
+from gvf_nexting.nexting.td.gain import new_covariances, update_gain
+from gvf_nexting.nexting.td.simd import whole_lines
 
 _GROUP_SIZE, _GROUP_SIZE_IN_A_CROWD = 32, 12
 DISCOUNTS = (0.0, 0.7, 0.92, 0.98)
@@ -38,7 +40,7 @@ def new_joint(n_signals: int, n_columns: int) -> Joint:
     n_features = 1 + _PER_COLUMN * (size + n_columns - n_signals)
     padded = whole_lines(n_features, np.float32)
     return Joint(
-        td.allocate(n_features, size, DISCOUNTS, 1.0, count=n_groups),
+        dense.allocate(n_features, size, DISCOUNTS, 1.0, count=n_groups),
         new_covariances(n_groups, padded, _RIDGE, np.float32),
         np.zeros((n_columns, 3, _PER_COLUMN)),
         np.zeros((n_columns, _PER_COLUMN), np.float32),
@@ -46,7 +48,7 @@ def new_joint(n_signals: int, n_columns: int) -> Joint:
     )
 
 
-@part
+@inline_kernel
 def observe(joint: Joint, c: int, column: Record, restart: bool) -> None:
     """Bring column c's features up to date, on the clock of the rows."""
     trends, squares, count = joint.trends[c, 0], joint.trends[c, 1], joint.trends[c, 2]
@@ -59,7 +61,7 @@ def observe(joint: Joint, c: int, column: Record, restart: bool) -> None:
     standardise(trends, squares, rate, _LIMIT, joint.standardised[c])
 
 
-@part
+@inline_kernel
 def hint(joint: Joint, turn: int, hints: Array) -> None:
     """Learn from this row, and write each signal's `hints`."""
     bank, n_signals, n_columns = joint.bank, len(hints), len(joint.trends)

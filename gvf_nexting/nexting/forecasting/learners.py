@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf_nexting.nexting import td
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.basis import spread_discounts
 from gvf_nexting.nexting.forecasting.features import CHANGE, N_FEATURES, standardise
-from gvf_nexting.nexting.forecasting.parts import CROWD, part
-from gvf_nexting.nexting.gain import new_covariances, update_gain
-from gvf_nexting.nexting.lanes import Array, whole_lines
-from gvf_nexting.nexting.td import CARRY, Bank, dot, forget, predictions, step
+from gvf_nexting.nexting.forecasting.parts import CROWD
+from gvf_nexting.nexting.td import dense
+from gvf_nexting.nexting.td.dense import CARRY, Bank, dot, forget, predictions, step
+from gvf_nexting.nexting.td.gain import new_covariances, update_gain
+from gvf_nexting.nexting.td.simd import whole_lines
 
 
 class Tempo(NamedTuple):
@@ -61,14 +63,16 @@ def new_learners(tempo: Tempo, reach: float, n_signals: int) -> Learners:
     n, discounts = tempo.n_features, discounts_of(tempo, reach)
     return Learners(
         tempo,
-        td.allocate(n, 1, discounts, tempo.trace_decay, count=n_signals, bootstrap=tempo.bootstrap),
+        dense.allocate(
+            n, 1, discounts, tempo.trace_decay, count=n_signals, bootstrap=tempo.bootstrap
+        ),
         new_covariances(n_signals, whole_lines(n, np.float32), tempo.ridge, np.float32),
         np.zeros((n_signals, n)),
         np.ones(n_signals),
     )
 
 
-@part
+@inline_kernel
 def learn(
     learners: Learners,
     s: int,
@@ -104,7 +108,7 @@ def learn(
     return float(nerve * np.sqrt(learners.squares[s, CHANGE]))
 
 
-@part
+@inline_kernel
 def cut_traces(bank: Bank, m: int) -> None:
     """Learn nothing from the transition into learner m's next step."""
     for i in range(bank.gain.shape[1]):
@@ -112,7 +116,7 @@ def cut_traces(bank: Bank, m: int) -> None:
     _shrink_traces(bank, m, 0.0)
 
 
-@part
+@inline_kernel
 def _weigh(learners: Learners, s: int, change: float, doubt: float) -> float:
     """This tick's noise. A burst also discounts the calm ticks whose returns it falls in."""
     steadiness, before = learners.tempo.steadiness, learners.noise[s]
@@ -124,7 +128,7 @@ def _weigh(learners: Learners, s: int, change: float, doubt: float) -> float:
     return noise
 
 
-@part
+@inline_kernel
 def _shrink_traces(bank: Bank, m: int, factor: float) -> None:
     for d in range(bank.by_discount.shape[2]):
         bank.by_discount[m, CARRY, d] *= factor

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.storage import State
 from gvf_nexting.nexting.forecasting.engine import Engine
-from gvf_nexting.nexting.lanes import Array
-from gvf_nexting.nexting.td import Bank
-from gvf_nexting.storage import State
+from gvf_nexting.nexting.td.dense import Bank
 
 
 def state_of(engine: Engine) -> State:

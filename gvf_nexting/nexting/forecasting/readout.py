@@ -5,11 +5,12 @@ import math
 
 import numpy as np
 
-from gvf_nexting.jit import kernel
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import inline_kernel, kernel
 from gvf_nexting.nexting.basis import DiscountBasis
 from gvf_nexting.nexting.forecasting.learners import TEMPOS, discounts_of
-from gvf_nexting.nexting.forecasting.parts import Changes, part
-from gvf_nexting.nexting.lanes import Array, aligned_zeros, load, repeat, summed, width
+from gvf_nexting.nexting.forecasting.parts import Changes
+from gvf_nexting.nexting.td.simd import aligned_zeros, load, repeat, summed, width
 
 _EVERY_TICK = 256  # the table has a row for every tick up to here, and then spreads out
 # Where each learner's GVFs start, as real and imaginary parts side by side, and where they end.
@@ -55,7 +56,7 @@ def row_of(ticks: float) -> float:
     return ticks if ticks <= _EVERY_TICK else _EVERY_TICK * (1 + math.log(ticks / _EVERY_TICK))
 
 
-@part
+@inline_kernel
 def read(table: Array, row: float, values: Array, units: Array, s: int) -> Changes:
     """Each learner's forecast of signal s's change, at a row of the table or between two."""
     return (

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, Record, part
+from gvf_nexting.common.jit import inline_kernel
+from gvf_nexting.nexting.forecasting.parts import NEGLIGIBLE, Record
 
 SURPRISE_ALARM = 6.0
 MAX_SURPRISE = 100.0
@@ -32,7 +33,7 @@ WATCH = np.dtype(
 )
 
 
-@part
+@inline_kernel
 def notice(watch: Record, change: float, ticks: float, suspect: bool) -> None:
     """Score a reading. A `suspect` one leaves only a small mark on what counts as usual."""
     square = (change - ticks * watch.expected_change) ** 2 / ticks
@@ -52,14 +53,14 @@ def notice(watch: Record, change: float, ticks: float, suspect: bool) -> None:
         watch.peak = min(max(square, watch.peak * (1 - 1 / _PEAK_MEMORY)), _RAREST * watch.variance)
 
 
-@part
+@inline_kernel
 def notice_restart(watch: Record, rescaled: bool) -> None:
     watch.doubt = watch.count > _WARM_UP
     if rescaled:
         watch.count = watch.peak = 0.0
 
 
-@part
+@inline_kernel
 def _follow_hold(watch: Record, moved: bool) -> None:
     holds = watch.holds
     if moved:

@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from gvf_nexting.common.arrays import Array
 from gvf_nexting.nexting.forecasting.engine import Engine, Share, bind
-from gvf_nexting.nexting.lanes import Array, aligned_zeros
+from gvf_nexting.nexting.td.simd import aligned_zeros
 
 WORTHWHILE_ROWS = 256
 _BLOCK, _BLOCKS_AT_ONCE = 512, 16  # rows; and blocks, which bounds the memory for hints

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from gvf_nexting.common.arrays import Floats
 
 
 def wrap(angle: float) -> float:

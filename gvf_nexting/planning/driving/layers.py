@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.planning.driving.experience import ACTIONS, TILE
-from gvf_nexting.planning.driving.geometry import Floats, Pose
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.planning.driving.geometry import Pose
+from gvf_nexting.planning.driving.learning.experience import ACTIONS, TILE
+from gvf_nexting.planning.driving.learning.terrain import OPEN_FLOOR, Terrain
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.terrain import OPEN_FLOOR, Terrain
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 from gvf_nexting.planning.planner import Planner
 
-MARGIN = 0.03  # metres that plans add to the robot's radius, to stay outside the guard's
+MARGIN = 0.03  # metres that plans add to the radius, to stay outside the collision monitor
 MAPLESS_RESOLUTION = 0.05
 MAPLESS_BORDER = 2.0  # metres of open floor around everything, so that there is a way round it
 

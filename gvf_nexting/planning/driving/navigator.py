@@ -5,22 +5,23 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.planning.driving.experience import TILE
-from gvf_nexting.planning.driving.geometry import IDENTITY, Floats, Pose
-from gvf_nexting.planning.driving.guard import Guard
-from gvf_nexting.planning.driving.memory import Memory
-from gvf_nexting.planning.driving.motion import Motion, is_jump
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.storage import PathLike
+from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
+from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
+from gvf_nexting.planning.driving.learning.experience import TILE
+from gvf_nexting.planning.driving.learning.memory import Memory
+from gvf_nexting.planning.driving.learning.terrain import Terrain
+from gvf_nexting.planning.driving.perception.motion import Motion, is_jump
+from gvf_nexting.planning.driving.perception.senses import Watchdog, odometry_fault, scan_fault
 from gvf_nexting.planning.driving.route import Goal, Route
 from gvf_nexting.planning.driving.router import Router, Sighting
 from gvf_nexting.planning.driving.scan import Scan
-from gvf_nexting.planning.driving.senses import Watchdog, odometry_fault, scan_fault
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP, Command, State, Status
-from gvf_nexting.planning.driving.terrain import Terrain
 from gvf_nexting.planning.driving.trip import Trip
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
-from gvf_nexting.storage import PathLike
 
 PARTING_ZEROS = 5  # commands after a trip ends, in case one is lost; then silence
 HELD_UP = 0.5  # seconds without a command, after which many drivers stop the wheels
@@ -38,7 +39,11 @@ class Navigator:
         self, settings: PlannerSettings | None = None, *, terrain: Terrain | None = None
     ) -> None:
         self.settings = settings = settings or PlannerSettings()
-        self._motion, self._guard, self._memory = Motion(), Guard(settings), Memory(settings)
+        self._motion, self._monitor, self._memory = (
+            Motion(),
+            CollisionMonitor(settings),
+            Memory(settings),
+        )
         self._router = Router(settings, self._motion, self._memory, terrain)
         self._odometry = Watchdog("odometry", settings.odometry_timeout)
         self._scan = Watchdog("scan", settings.scan_timeout)
@@ -99,7 +104,7 @@ class Navigator:
             return
         last, sample = self._motion.latest, self._motion.measure(now, pose, correction)
         if last and is_jump(last, sample, last.odometry, sample.odometry):
-            self._guard.forget()  # its points were in the frame that has just been reset
+            self._monitor.forget()  # its points were in the frame that has just been reset
             self._scan.feed(now, "the odometry jumped; waiting for the next scan")
 
     def set_scan(self, now: float, scan: Scan, age: float = 0.0) -> None:
@@ -110,7 +115,7 @@ class Navigator:
             return  # there is no telling where its returns are
         self._scan.feed(taken, scan_fault(scan, sample.pose, self._router.map))
         if not self._scan.fault(now):
-            self._guard.see(taken, scan, sample.odometry)
+            self._monitor.see(taken, scan, sample.odometry)
             self._router.sighting = Sighting(taken, scan, sample.pose)
             if self._trip:
                 self._trip.see(sample, scan)
@@ -123,7 +128,7 @@ class Navigator:
         if self._trip:
             self._trip.redirect(now, Goal(x, y, yaw))
         else:
-            self._trip = Trip(now, Goal(x, y, yaw), self.settings, self._motion, self._guard)
+            self._trip = Trip(now, Goal(x, y, yaw), self.settings, self._motion, self._monitor)
         self._crashed = ""
 
     def cancel(self) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.planning.driving.geometry import Floats
+from gvf_nexting.common.arrays import Floats
 
 SPACING = 0.05  # metres between a route's points
 MIN_LOOKAHEAD, CALM_LOOKAHEAD = 0.3, 0.45  # metres

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.errors import NextingError, NoPath
-from gvf_nexting.planning.driving.geometry import Floats, Pose
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.errors import NextingError, NoPath
+from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.layers import Layers
-from gvf_nexting.planning.driving.memory import Memory
-from gvf_nexting.planning.driving.motion import Motion
-from gvf_nexting.planning.driving.obstacles import Obstacles
-from gvf_nexting.planning.driving.place import Place
+from gvf_nexting.planning.driving.learning.memory import Memory
+from gvf_nexting.planning.driving.learning.place import Place
+from gvf_nexting.planning.driving.learning.terrain import OPEN_FLOOR, Terrain
+from gvf_nexting.planning.driving.perception.motion import Motion
+from gvf_nexting.planning.driving.perception.obstacles import Obstacles
 from gvf_nexting.planning.driving.route import SPACING, Goal, Route
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.terrain import OPEN_FLOOR, Terrain
 from gvf_nexting.planning.failures import GoalOffMap
 from gvf_nexting.planning.maps import OccupancyMap
 

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gvf_nexting.jit import kernel
-from gvf_nexting.planning.driving.geometry import IDENTITY, Floats, Pose
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.jit import kernel
+from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 
 _POSITIVE = (
     "robot_radius",

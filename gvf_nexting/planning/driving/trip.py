@@ -3,23 +3,23 @@
 import cmath
 import math
 
-from gvf_nexting.planning.driving.experience import Move, Stall
-from gvf_nexting.planning.driving.follower import Follower
-from gvf_nexting.planning.driving.governor import Governor
-from gvf_nexting.planning.driving.guard import Guard
-from gvf_nexting.planning.driving.motion import Motion, Sample
-from gvf_nexting.planning.driving.moves import MoveRecorder
-from gvf_nexting.planning.driving.recovery import Cause, Recovery
+from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
+from gvf_nexting.planning.driving.control.follower import Follower
+from gvf_nexting.planning.driving.control.recovery import Cause, Recovery
+from gvf_nexting.planning.driving.control.velocity_limiter import VelocityLimiter
+from gvf_nexting.planning.driving.learning.experience import Move, Stall
+from gvf_nexting.planning.driving.learning.moves import MoveRecorder
+from gvf_nexting.planning.driving.perception.motion import Motion, Sample
+from gvf_nexting.planning.driving.perception.stalls import StallDetector
 from gvf_nexting.planning.driving.route import Goal
 from gvf_nexting.planning.driving.router import Answer, Request
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.stalls import StallDetector
 from gvf_nexting.planning.driving.status import STOP, Command, State, Status
 
 OFF_ROUTE = 0.6  # metres from the route at which it plans afresh
 PROGRESS = 0.3  # metres that count as getting somewhere
-TOO_TIGHT = 6.0  # seconds of being held back by the guard that count as a stall
+TOO_TIGHT = 6.0  # seconds of being held back by the collision monitor that count as a stall
 MAX_STALLS = 20
 STALL_REACH = 0.25  # metres ahead of the robot's centre at which a stall is recorded
 
@@ -33,17 +33,22 @@ class Trip:
     """Turns routes into commands. `request` is what it wants planned, `events` what it has met."""
 
     def __init__(
-        self, now: float, goal: Goal, settings: PlannerSettings, motion: Motion, guard: Guard
+        self,
+        now: float,
+        goal: Goal,
+        settings: PlannerSettings,
+        motion: Motion,
+        monitor: CollisionMonitor,
     ) -> None:
         self.request = Request(goal, now)
         self.status = Status(State.PLANNING)
         self.follower: Follower | None = None
         self.events: list[Move | Stall] = []
-        self._settings, self._motion, self._guard = settings, motion, guard
+        self._settings, self._motion, self._monitor = settings, motion, monitor
         self._recorder, self._detector = MoveRecorder(settings.max_speed), StallDetector(motion)
         self._recovery: Recovery | None = None
         self._answer: Answer | None = None
-        self._governor = Governor(settings, motion, guard)
+        self._limiter = VelocityLimiter(settings, motion, monitor)
         self._stalls = 0
         self._milestone: Sample | None = None
         self._time_since_milestone = self._time_blocked = 0.0
@@ -73,7 +78,9 @@ class Trip:
         if answer and answer is not self._answer and answer.request is self.request:
             self._answer = answer
             if not (self.follower and self.follower.nearly_there):
-                self.follower = answer.route and Follower(answer.route, self._settings, self._guard)
+                self.follower = answer.route and Follower(
+                    answer.route, self._settings, self._monitor
+                )
         if self._recovery is None and self._detector.stalled(now, sample):
             self._stall(sample)
             return STOP  # no ramp: the robot is standing still already
@@ -81,8 +88,8 @@ class Trip:
         if self._milestone is None or abs(sample.position - self._milestone.position) > PROGRESS:
             self._milestone, self._time_since_milestone, self._time_blocked = sample, 0.0, 0.0
         self._lose_patience(elapsed)
-        self._time_blocked += elapsed * self._governor.blocked
-        return self._governor.limit(wanted, elapsed, sample, age=max(now - sample.time, 0.0))
+        self._time_blocked += elapsed * self._limiter.blocked
+        return self._limiter.limit(wanted, elapsed, sample, age=max(now - sample.time, 0.0))
 
     def _follow(self, sample: Sample) -> Command:
         if self.follower is None:
@@ -92,8 +99,10 @@ class Trip:
                 state = State.FAILED if self._answer.final else State.WAITING
                 self.status = Status(state, self._answer.problem)
             return STOP
-        wanted = self.follower.command(sample, self._motion.drift, self._governor.blocked)
-        if self._time_blocked > TOO_TIGHT:  # the plan sees a way that the guard will not take
+        wanted = self.follower.command(sample, self._motion.drift, self._limiter.blocked)
+        if (
+            self._time_blocked > TOO_TIGHT
+        ):  # the plan sees a way that the collision monitor will not take
             self._replan(avoiding=sample)
             return STOP
         if self.follower.off_route > OFF_ROUTE:
@@ -101,7 +110,7 @@ class Trip:
             return STOP
         if move := self._recorder.record(sample, self._motion.command.speed):
             self.events.append(move)
-        self.status = BLOCKED if self._governor.blocked else DRIVING
+        self.status = BLOCKED if self._limiter.blocked else DRIVING
         if wanted is None and self._motion.command == STOP:
             self.status = Status(State.ARRIVED)
         return wanted or STOP
@@ -116,7 +125,7 @@ class Trip:
             self.status = Status(State.FAILED, f"the robot stalled {self._stalls} times on the way")
 
     def _recover(self, recovery: Recovery, sample: Sample) -> Command:
-        wanted = recovery.command(sample, self._governor.may_reverse(sample))
+        wanted = recovery.command(sample, self._limiter.may_reverse(sample))
         self.status = HELD if recovery.held else STALLED
         if wanted is None:
             self._recovery = None

@@ -11,8 +11,8 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.phrases import counted, listed
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import counted, listed
 from gvf_nexting.recordings.bags import choice
 from gvf_nexting.recordings.bags.definitions import Definitions
 from gvf_nexting.recordings.bags.files import missing_files, open_storage
@@ -28,8 +28,8 @@ from gvf_nexting.recordings.bags.storage import (
 from gvf_nexting.recordings.events import BATCH, EARLIEST, LATEST, Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.recordings.recording import NothingToForecast, Recording, Selection, Topic
-from gvf_nexting.signals.gauges import TopicGauges
-from gvf_nexting.signals.grid import columns_by_topic
+from gvf_nexting.stream.grid import columns_by_topic
+from gvf_nexting.stream.signals.extractors import TopicGauges
 
 _BATCH_BYTES = 8 << 20
 _PROBES = 16  # blocks

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.phrases import listed
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import listed
 from gvf_nexting.recordings.bags.definitions import Undecodable
 from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.recordings.recording import NothingToForecast, Selection
-from gvf_nexting.signals.expansion import NoNumbers, Signal, choose, expand
-from gvf_nexting.signals.selectors import Selector
-from gvf_nexting.signals.topics import is_bulk, is_command, is_plumbing, is_sensor
+from gvf_nexting.stream.signals.expansion import NoNumbers, Signal, choose, expand
+from gvf_nexting.stream.signals.selectors import Selector
+from gvf_nexting.stream.signals.topics import is_bulk, is_command, is_plumbing, is_sensor
 
 # A default topic is added only while the signals stay within these totals.
 _MAX_SENSOR_SIGNALS = 1000

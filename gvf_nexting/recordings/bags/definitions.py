@@ -19,9 +19,9 @@ from rosbags.typesys import (
 )
 from rosbags.typesys.store import Typestore
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.bags.storage import Channel
-from gvf_nexting.signals.messages import Message
+from gvf_nexting.stream.signals.messages import Message
 
 # Bags hold their own definitions from Iron on, so Humble is the best first guess.
 _DISTRIBUTIONS = (Stores.ROS2_HUMBLE, Stores.LATEST, Stores.ROS2_FOXY, Stores.ROS2_DASHING)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.phrases import listed
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import listed
 from gvf_nexting.recordings.bags.bag import Bag
 from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.recordings.events import Timeline
-from gvf_nexting.signals.topics import is_safe_to_publish
+from gvf_nexting.stream.signals.topics import is_safe_to_publish
 
 _LONGEST_WAIT = 5 * 10**9  # ns; longer gaps are cut to this
 _DISORDER = 10**9  # ns; a topic's time going back by more is a rewind

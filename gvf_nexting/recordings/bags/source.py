@@ -10,8 +10,8 @@ from gvf_nexting.recordings.bags.definitions import Decoder, Definitions, Undeco
 from gvf_nexting.recordings.bags.stacks import decode_all
 from gvf_nexting.recordings.bags.storage import Channel, Record
 from gvf_nexting.recordings.recording import Pace
-from gvf_nexting.signals.messages import Message, element_names
-from gvf_nexting.signals.timing import is_steady, topic_rate
+from gvf_nexting.stream.signals.messages import Message, element_names
+from gvf_nexting.stream.timing import is_steady, topic_rate
 
 # A sample ends at the first of these.
 _SAMPLE_MESSAGES = 2000

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rosbags.interfaces import Nodetype
 
 from gvf_nexting.recordings.bags.definitions import Decoder
-from gvf_nexting.signals.messages import KEY_FIELDS, Message
+from gvf_nexting.stream.signals.messages import KEY_FIELDS, Message
 
 _SMALLEST_STACK = 24  # below this, rosbags is faster
 _LITTLE_ENDIAN_CDR = 0x0100

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 
 _MISSING = ("", "-", "--", "?", "na", "n/a", "#n/a", "#nv", "null", "none", "-nan(ind)", "nan(ind)")
 _WORDS = {**dict.fromkeys(_MISSING, math.nan), "true": 1.0, "false": 0.0}

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.phrases import listed
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import listed
 from gvf_nexting.recordings.events import EARLIEST
 from gvf_nexting.recordings.options import NANOSECONDS, ReadOptions
 from gvf_nexting.recordings.tables import dates
 from gvf_nexting.recordings.tables.cells import is_missing, parse_column
 from gvf_nexting.recordings.tables.layout import Layout
-from gvf_nexting.signals.timing import is_steady
+from gvf_nexting.stream.timing import is_steady
 
 NO_TIME = EARLIEST
 Cells = Sequence[Sequence[str]]  # by column

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 
 from dateutil import parser
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 # The seconds are split off, so that the slow general parser runs once per minute of data.

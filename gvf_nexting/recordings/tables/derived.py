@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.signals.orientations import rolls_pitches_yaws
-from gvf_nexting.signals.scans import SECTORS, nearest_ranges
+from gvf_nexting.stream.signals.orientations import rolls_pitches_yaws
+from gvf_nexting.stream.signals.scans import SECTORS, nearest_ranges
 
 _ANGLES = ("roll", "pitch", "yaw")
 _SCAN_FIELDS = ("angle_min", "angle_increment", "range_min", "range_max")

@@ -15,7 +15,7 @@ from typing import Any, TextIO
 
 import charset_normalizer
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.recording import NothingToForecast
 from gvf_nexting.recordings.tables.cells import decimal_mark, is_missing, is_number, list_items
 from gvf_nexting.recordings.tables.dates import has_clock, is_date

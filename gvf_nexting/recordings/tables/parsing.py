@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.events import BATCH
 from gvf_nexting.recordings.tables.cells import list_items, parse_column
 from gvf_nexting.recordings.tables.clock import NO_TIME, Clock

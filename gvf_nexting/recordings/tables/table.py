@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.phrases import counted, listed
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import counted, listed
 from gvf_nexting.recordings.events import Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.recordings.recording import NothingToForecast, Pace, Recording, Selection, Topic
@@ -19,8 +19,8 @@ from gvf_nexting.recordings.tables.derived import Derived
 from gvf_nexting.recordings.tables.layout import read_layout
 from gvf_nexting.recordings.tables.parsing import Parser
 from gvf_nexting.recordings.tables.summary import Summary
-from gvf_nexting.signals.expansion import Signal, choose
-from gvf_nexting.signals.timing import is_steady, topic_rate
+from gvf_nexting.stream.signals.expansion import Signal, choose
+from gvf_nexting.stream.timing import is_steady, topic_rate
 
 _BOOKKEEPING = re.compile(
     r"(\b|_)(header[./]|(time)?stamp(\b|_)|seq$|n(ano)?secs?$|covariance)", re.IGNORECASE

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rclpy.serialization import deserialize_message
 
-from gvf_nexting.signals.messages import Message, type_of
+from gvf_nexting.stream.signals.messages import Message, type_of
 
 UNREADABLE = (RuntimeError, ValueError, struct.error)
 

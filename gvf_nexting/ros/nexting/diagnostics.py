@@ -7,11 +7,11 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from gvf_nexting.nexting.model import Model
-from gvf_nexting.nexting.settings import horizon_name
 from gvf_nexting.ros.nexting.session import Session
 from gvf_nexting.ros.nexting.subscriptions import Subscriptions
-from gvf_nexting.signals.grid import columns_by_topic
+from gvf_nexting.stream.grid import columns_by_topic
+from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.settings import horizon_name
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 

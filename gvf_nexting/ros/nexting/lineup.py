@@ -4,12 +4,12 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.nexting.model import Model
-from gvf_nexting.nexting.settings import NextingSettings
-from gvf_nexting.signals.expansion import Columns, NoNumbers, Signal, check, choose, expand
-from gvf_nexting.signals.messages import Message
-from gvf_nexting.signals.selectors import Selector
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.settings import NextingSettings
+from gvf_nexting.stream.signals.expansion import Columns, NoNumbers, Signal, check, choose, expand
+from gvf_nexting.stream.signals.messages import Message
+from gvf_nexting.stream.signals.selectors import Selector
 
 
 class Lineup:

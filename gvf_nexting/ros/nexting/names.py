@@ -4,10 +4,10 @@ import dataclasses
 
 from rclpy.node import Node
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.nexting.questions import Question
-from gvf_nexting.nexting.settings import NextingSettings
-from gvf_nexting.signals.selectors import Selector
+from gvf_nexting.stream.settings import NextingSettings
+from gvf_nexting.stream.signals.selectors import Selector
 
 
 def with_resolved_topics(node: Node, settings: NextingSettings) -> NextingSettings:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from rclpy.node import Node
 
-from gvf_nexting.nexting.model import Floats, Model
-from gvf_nexting.nexting.settings import NextingSettings, horizon_name, time_scale_name
+from gvf_nexting.common.arrays import Floats
 from gvf_nexting.ros.nexting.joint_states import NamedValues
+from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.settings import NextingSettings, horizon_name, time_scale_name
 
 
 class Outputs:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from gvf_nexting.signals.timing import default_rate, is_break, is_steady, topic_rate
+from gvf_nexting.stream.timing import default_rate, is_break, is_steady, topic_rate
 
 _PULL = 0.03  # how far a period may stretch or shrink to stay in phase with the beats
 _MEASURING_SECONDS, _FEWEST_MESSAGES, _MOST_MESSAGES = 2.0, 4, 1000

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from rclpy.node import Node
 from sensor_msgs.msg import JointState, LaserScan
 
-from gvf_nexting.nexting.model import Floats, Model
-from gvf_nexting.nexting.settings import horizon_name
-from gvf_nexting.signals.grid import columns_by_topic
-from gvf_nexting.signals.messages import Message, position_of
-from gvf_nexting.signals.scans import SECTORS, nearest_ranges, sector_of_beams
-from gvf_nexting.signals.selectors import FieldPath
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.stream.grid import columns_by_topic
+from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.settings import horizon_name
+from gvf_nexting.stream.signals.messages import Message, position_of
+from gvf_nexting.stream.signals.scans import SECTORS, nearest_ranges, sector_of_beams
+from gvf_nexting.stream.signals.selectors import FieldPath
 
 Forecasts = Mapping[FieldPath, float]
 

@@ -4,11 +4,11 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.nexting.model import Model
-from gvf_nexting.nexting.settings import NextingSettings
-from gvf_nexting.phrases import listed
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import listed
 from gvf_nexting.ros.nexting.discovery import is_within
+from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.settings import NextingSettings
 
 
 def resume(model: Model, settings: NextingSettings, namespace: str) -> NextingSettings:

@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gvf_nexting.nexting.model import Model
-from gvf_nexting.nexting.settings import MAX_RATE, NextingSettings
 from gvf_nexting.ros.nexting.lineup import Lineup
 from gvf_nexting.ros.nexting.pacing import RateMeter
 from gvf_nexting.ros.nexting.stepper import EVERY_TOPIC, Publish, Stepper, stamp_of
-from gvf_nexting.signals.expansion import Columns
-from gvf_nexting.signals.messages import Message
+from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.settings import MAX_RATE, NextingSettings
+from gvf_nexting.stream.signals.expansion import Columns
+from gvf_nexting.stream.signals.messages import Message
 
 _TAPE_MESSAGES, _TAPE_BYTES = 3000, 8_000_000
 _STAND_IN_RATE = 100.0  # for the frozen model that answers until the rate is known

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.nexting.model import Floats, Model
+from gvf_nexting.common.arrays import Floats
 from gvf_nexting.ros.nexting.pacing import Metronome, TriggerClock
-from gvf_nexting.signals.grid import Grid
-from gvf_nexting.signals.messages import Message
-from gvf_nexting.signals.timing import longest_pause
+from gvf_nexting.stream.grid import Grid
+from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.signals.messages import Message
+from gvf_nexting.stream.timing import longest_pause
 
 # Takes the model, the step's time in nanoseconds, the forecasts, and the stale columns if any.
 Publish = Callable[[Model, int, Floats, NDArray[np.bool_] | None], None]

@@ -9,10 +9,10 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.ros.nexting.discovery import is_within, other_robot
 from gvf_nexting.ros.nexting.lineup import Lineup
-from gvf_nexting.signals.topics import is_sensor
+from gvf_nexting.stream.signals.topics import is_sensor
 
 # Best effort matches every publisher. The queue rides out a stall of 0.5 s at 1 kHz.
 _QOS = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)

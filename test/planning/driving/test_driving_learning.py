@@ -8,13 +8,25 @@ import numpy as np
 import pytest
 from driving_rig import EAST, NEAR_DOOR, TWO_DOORS, WEST, map_of, room, setup, used_near_door
 
-from gvf_nexting.errors import NextingError
-from gvf_nexting.planning.driving.experience import GOALS, HEADINGS, TILE, Experience, Move, Stall
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.layers import Layers
+from gvf_nexting.planning.driving.learning.experience import (
+    GOALS,
+    HEADINGS,
+    TILE,
+    Experience,
+    Move,
+    Stall,
+)
+from gvf_nexting.planning.driving.learning.terrain import (
+    Terrain,
+    infer_terrain,
+    pace_of,
+    read_terrain,
+)
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.terrain import Terrain, infer_terrain, pace_of, read_terrain
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 from gvf_nexting.sim.trips import drive
 from gvf_nexting.sim.world import Barrier, Box, Disc, Drift, SlowPatch

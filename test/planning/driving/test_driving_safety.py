@@ -17,8 +17,8 @@ from driving_rig import (
     used_near_door,
 )
 
+from gvf_nexting.planning.driving.control.collision_monitor import MOTOR_DELAY, CollisionMonitor
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
-from gvf_nexting.planning.driving.guard import MOTOR_DELAY, Guard
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP, State
@@ -150,7 +150,7 @@ def test_stops_for_a_sudden_obstacle_even_if_planning_never_answers(speed, gap, 
 
 @pytest.mark.parametrize("unmeasured", [math.nan, math.inf, 0.0])
 def test_what_enters_the_blind_zone_of_the_lidar_is_not_forgotten(unmeasured):
-    guard = Guard(PlannerSettings())
+    guard = CollisionMonitor(PlannerSettings())
     guard.see(0.0, Scan([0.45] * 5, -0.1, 0.05, 0.4, 5.0), IDENTITY)
     closer = Pose(0.2, 0.0, 0.0)
     guard.see(60.0, Scan([unmeasured] * 41, -1.0, 0.05, 0.4, 5.0), closer)
@@ -166,7 +166,7 @@ def test_braking_from_the_speed_limit_touches_nothing(seed):
     limits = []
     for _ in range(40):
         ranges = np.where(rng.random(90) < 0.1, rng.uniform(0.26, 1.5, 90), np.inf)
-        scan, guard = Scan(ranges, 0.0, math.tau / 90, 0.05, 9.0), Guard(settings)
+        scan, guard = Scan(ranges, 0.0, math.tau / 90, 0.05, 9.0), CollisionMonitor(settings)
         guard.see(0.0, scan, IDENTITY)
         curvature = rng.uniform(-1.5, 1.5)
         limits.append(speed := min(guard.speed_limit(IDENTITY, 0.0, curvature, 0.0), 1.0))

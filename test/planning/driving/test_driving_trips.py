@@ -22,7 +22,7 @@ from driving_rig import (
     used_near_door,
 )
 
-from gvf_nexting.errors import NextingError
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.planning.driving.geometry import Pose, wrap
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
@@ -185,7 +185,7 @@ def test_commands_go_on_while_planning_is_stuck_in_another_thread(monkeypatch):
     navigator, robot = cruising()
     entered, release = threading.Event(), threading.Event()
     monkeypatch.setattr(
-        "gvf_nexting.planning.driving.memory.Experience.learn",
+        "gvf_nexting.planning.driving.learning.memory.Experience.learn",
         lambda *_: (entered.set(), release.wait(30)),
     )
     run(navigator, robot, 3.0)

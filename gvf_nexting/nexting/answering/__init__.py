@@ -1,0 +1,1 @@
+"""How declared questions are answered: their features and their baselines."""

@@ -1,0 +1,110 @@
+"""Raw rows as a question's learner needs them: bounded features, whatever the units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import inner_kernel
+from gvf_nexting.nexting.td.gain import new_covariances
+from gvf_nexting.nexting.td.simd import whole_lines
+
+LARGEST_READING = 1e100  # anything larger is no reading, like NaN: its square would overflow
+SHORTEST_MEMORY = 2000.0  # steps
+_DEPTH = 4  # features of a signal: its level, and three trends
+_BUDGET = 256  # features for the signals that no question names, which bounds the cost
+_CLIP = 5.0
+_WILD = 1000.0  # times the range so far; a lone reading that far outside it is a glitch
+
+# The columns of Situation.signals. There is an average and a mean square for each feature.
+READING, HELD, COUNT, _LOW, _HIGH, _WAS_WILD, _AVERAGES = range(7)
+_SQUARES = _AVERAGES + _DEPTH
+
+
+class Situation(NamedTuple):
+    """The features are a bias, those of the signals, and then those that the caller fills in."""
+
+    firsts: Array  # (columns,): the first feature that each column adds to,
+    depths: Array  # to how many,
+    shares: Array  # and with what factor
+    windows: Array  # of the running averages, in steps; the first is how long anything is kept
+    signals: Array  # (columns, statistics)
+    covariance: Array  # of least squares; empty for tiles
+    turn: Array  # one element: the steps that the covariance has taken in
+    ridge: float
+    n_features: int
+
+
+def new_situation(is_own: Array, horizon: float, n_extra: int, dense: bool) -> Situation:
+    """For answers that look `horizon` steps ahead and are about the columns where `is_own`."""
+    n_own, n_others = is_own.sum(), (~is_own).sum()
+    # Many signals go without trends; past the budget, their levels are added onto each other.
+    depth, n_slots = np.clip(_BUDGET // max(1, n_others), 1, _DEPTH), min(n_others, _BUDGET)
+    firsts = np.empty(is_own.size, np.int64)
+    firsts[is_own] = 1 + _DEPTH * np.arange(n_own)
+    firsts[~is_own] = 1 + _DEPTH * n_own + depth * (np.arange(n_others) % _BUDGET)
+    shares = np.bincount(firsts)[firsts] ** -0.5
+    n_features = int(1 + _DEPTH * n_own + depth * n_slots + n_extra)
+    if dense:  # all other signals together are expected to matter as much as one of its own
+        shares[~is_own] /= max(1, n_slots) ** 0.5
+        n_features = whole_lines(n_features, np.float64)
+    horizon = max(8.0, horizon)
+    ridge = horizon**0.5  # long returns overlap, so each step says less about them
+    return Situation(
+        firsts=firsts,
+        depths=np.where(is_own, _DEPTH, depth),
+        shares=shares,
+        windows=np.array([max(SHORTEST_MEMORY, 20 * horizon), horizon**0.5, 2.0, horizon / 2]),
+        signals=np.zeros((is_own.size, _SQUARES + _DEPTH)),
+        covariance=new_covariances(1, n_features if dense else 0, ridge, np.float64)[0],
+        turn=np.zeros(1, np.int64),
+        ridge=ridge,
+        n_features=n_features,
+    )
+
+
+@inner_kernel
+def observe(situation: Situation, row: Array, learning: bool, features: Array) -> None:
+    """Add to zeroed `features` each signal's deviations from its averages, in usual sizes."""
+    features[0], windows = 1.0, situation.windows
+    for i in range(row.size):
+        signal = situation.signals[i]
+        if abs(row[i]) < LARGEST_READING:
+            _hold(signal, row[i])
+        elif signal[COUNT] == 0:
+            continue
+        signal[COUNT] += 1
+        for k in range(situation.depths[i]):
+            if learning or k > 0:  # frozen weights need the mean and the units that they know
+                change = signal[HELD] - signal[_AVERAGES + k]
+                signal[_AVERAGES + k] += change / min(signal[COUNT], windows[k])
+            deviation = signal[HELD] - signal[_AVERAGES + k]
+            if learning:
+                change = deviation * deviation - signal[_SQUARES + k]
+                signal[_SQUARES + k] += change / min(signal[COUNT], windows[0])
+            feature = situation.shares[i] * _in_units(deviation, signal[_SQUARES + k])
+            features[situation.firsts[i] + k] += feature
+
+
+@inner_kernel
+def as_level(signal: Array, value: float) -> float:
+    """The level feature that the signal would have at this value."""
+    return _in_units(value - signal[_AVERAGES], signal[_SQUARES])
+
+
+@inner_kernel
+def _hold(signal: Array, reading: float) -> None:
+    """Keep the latest reading, and the latest that is no glitch."""
+    if signal[COUNT] == 0:
+        signal[_LOW] = signal[_HIGH] = signal[_AVERAGES] = reading
+    margin = _WILD * (signal[_HIGH] - signal[_LOW])
+    is_wild = margin > 0 and not signal[_LOW] - margin <= reading <= signal[_HIGH] + margin
+    signal[READING], signal[_WAS_WILD] = reading, is_wild and not signal[_WAS_WILD]
+    if not signal[_WAS_WILD]:
+        signal[HELD] = reading
+        signal[_LOW], signal[_HIGH] = min(signal[_LOW], reading), max(signal[_HIGH], reading)
+
+
+@inner_kernel
+def _in_units(deviation: float, square: float) -> float:
+    return min(max(deviation / np.sqrt(square), -_CLIP), _CLIP) if square > 0 else 0.0

@@ -1,0 +1,1 @@
+"""The TD kernels: dense, sparse and gradient steps, their gain, and SIMD."""

@@ -1,0 +1,65 @@
+"""The second-order step of recursive least squares, which all GVFs on the same features share."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import FAST_MATH, kernel
+from gvf_nexting.nexting.td.dense import dot
+from gvf_nexting.nexting.td.simd import aligned_zeros, flushed, load, repeat, store, width
+
+
+def new_covariances(count: int, n_features: int, ridge: float, dtype: DTypeLike) -> Array:
+    """`count` matrices for `update_gain`, each with a spare row. `n_features` fills whole lines."""
+    covariances = aligned_zeros((count, n_features + 1, n_features), dtype)
+    covariances[:, :-1] = np.eye(n_features) / ridge
+    return covariances
+
+
+@kernel(_nrt=False, fastmath=FAST_MATH)
+def update_gain(
+    covariance: Array,
+    features: Array,
+    gain: Array,
+    noise: float,
+    memory: float,
+    ridge: float,
+    turn: int,
+) -> None:
+    """gain = P x / (noise + x·P x), and P takes x in while it forgets over `memory` steps.
+
+    Plain forgetting also forgets the ridge, and P winds up wherever the features do not vary. So
+    each turn gives one feature its share of the ridge back: P⁻¹ ← (P⁻¹ + x xᵀ/noise + r e eᵀ) / g.
+    """
+    n, real = features.size, features.dtype.type
+    gains, spare = gain.reshape(1, n), covariance[n]
+    for j in range(0, n, width(covariance)):
+        even = odd = repeat(covariance, 0.0)  # two sums, so that neither waits on itself
+        for i in range(n // 2):
+            even = even + load(covariance, 2 * i, j) * features[2 * i]
+            odd = odd + load(covariance, 2 * i + 1, j) * features[2 * i + 1]
+        store(gains, 0, j, even + odd)
+    spread = noise + dot(gain, features)
+    chosen = turn % n
+    doubt = covariance[chosen, chosen] - gain[chosen] ** 2 / spread
+    if not (spread >= noise and doubt > 0):  # rounding has cost P its positiveness
+        for i in range(n):
+            gain[i] = 0
+            for j in range(n):
+                covariance[i, j] = (i == j) * real(noise / (ridge + noise * memory / n))
+        return
+
+    # Both terms are written as u uᵀ, so that rounding leaves P exactly symmetric.
+    by_spread, by_ridge = real(spread**-0.5), real((memory / (n * ridge) + doubt) ** -0.5)
+    overlap, growth = real(gain[chosen] / spread), real(1 + 1 / memory)
+    for j in range(0, n, width(covariance)):
+        column = load(covariance, chosen, j) - load(gains, 0, j) * overlap
+        store(covariance, n, j, flushed(column * by_ridge))
+        store(gains, 0, j, flushed(load(gains, 0, j) * by_spread))
+    for j in range(0, n, width(covariance)):
+        seen, restored = load(gains, 0, j), load(covariance, n, j)
+        for i in range(np.uint64(n)):
+            entry = load(covariance, i, j) - seen * gain[i] - restored * spare[i]
+            store(covariance, i, j, entry * growth)
+    for j in range(0, n, width(covariance)):
+        store(gains, 0, j, load(gains, 0, j) * by_spread)

@@ -1,0 +1,99 @@
+"""Following a route on a differential drive, and turning to the goal's heading at its end."""
+
+import cmath
+import math
+
+from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
+from gvf_nexting.planning.driving.geometry import Pose, wrap
+from gvf_nexting.planning.driving.perception.motion import Sample
+from gvf_nexting.planning.driving.route import Route
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.status import Command
+
+TURN_GAIN = 2.5  # rad/s for each radian of error
+TURN_ON_THE_SPOT = 1.0  # radians of error at which the robot stops to turn
+GENTLE = 0.6  # the share of the braking limits that is planned on, which leaves room for lag
+NEARLY_THERE = 8  # route points
+MAX_CRAB = 0.95  # the share of its speed that the robot will spend against a drift
+
+
+class Follower:
+    """Steers for a point a little way along the route."""
+
+    def __init__(self, route: Route, settings: PlannerSettings, monitor: CollisionMonitor) -> None:
+        self.route, self._settings, self._monitor = route, settings, monitor
+        self.progress = 0  # index of the route's point nearest to the robot
+        self.off_route = 0.0  # metres
+        self.at_goal = False  # in position, if not yet in heading
+        self._points = [complex(x, y) for x, y in route.points.tolist()]
+        self._targets: list[int] = route.targets.tolist()
+
+    @property
+    def nearly_there(self) -> bool:
+        """Whether it is steering straight for the goal, so that no new route could help."""
+        return self.progress > 0 and len(self._points) - self.progress <= NEARLY_THERE
+
+    def command(self, sample: Sample, drift: complex, blocked: bool) -> Command | None:
+        """The velocity to aim for, or None on arrival."""
+        settings, goal, pose = self._settings, self.route.goal, sample.pose
+        self._advance(sample.position)
+        target = self._points[self._targets[self.progress]]
+        bearing = _bearing(pose, target)
+        self._check_arrival(pose, stuck=blocked or abs(bearing) > TURN_ON_THE_SPOT / 2)
+        if self.at_goal:
+            error = 0.0 if goal.yaw is None else wrap(goal.yaw - pose.yaw)
+            if abs(error) <= settings.heading_tolerance / 2:
+                return None
+            return Command(0.0, self._turn_rate(error))
+
+        bearing = self._monitor.swerve(sample.odometry, bearing, abs(target - sample.position))
+        crab = (drift / cmath.rect(settings.max_speed, pose.yaw + bearing)).imag
+        error = wrap(bearing - math.asin(min(max(crab, -MAX_CRAB), MAX_CRAB)))
+        left = abs(self._points[-1] - sample.position)
+        braking = math.sqrt(2 * GENTLE * settings.max_acceleration * left)
+        speed = min(float(self.route.speeds[self.progress]), braking)
+        alignment = max(1 - (error / TURN_ON_THE_SPOT) ** 2, 0.0)
+        if abs(drift) > settings.max_speed / 2:  # to slow down here is to be carried off
+            alignment = float(abs(error) < TURN_ON_THE_SPOT / 2)
+        return Command(speed * alignment, self._turn_rate(error))
+
+    def time_left(self, pose: Pose) -> float:
+        """Seconds of driving, and of turning on the spot before and after it."""
+        goal, points = self.route.goal, self._points
+        if self.at_goal or len(points) < 2:
+            return 0.0 if goal.yaw is None else self._turn_time(goal.yaw - pose.yaw)
+        target = points[self._targets[self.progress]]
+        first_turn = max(abs(_bearing(pose, target)) - TURN_ON_THE_SPOT / 2, 0.0)
+        seconds = float(self.route.times[-1] - self.route.times[self.progress])
+        seconds += first_turn / self._settings.max_turn_rate
+        speed = self._settings.max_speed  # starting and stopping each lose half their duration
+        seconds += speed / self._settings.max_acceleration * (1.0 if self.progress == 0 else 0.5)
+        if goal.yaw is not None:
+            approach = points[-1] - points[max(len(points) - NEARLY_THERE, 0)]
+            seconds += self._turn_time(goal.yaw - math.atan2(approach.imag, approach.real))
+        return seconds
+
+    def _advance(self, position: complex) -> None:
+        window = self._points[self.progress : self._targets[self.progress] + 1]
+        distances = [abs(point - position) for point in window]
+        self.off_route = min(distances)
+        self.progress += distances.index(self.off_route)
+
+    def _check_arrival(self, pose: Pose, stuck: bool) -> None:
+        """Aim for half the tolerance, but settle for most of it rather than circle the goal."""
+        left = math.hypot(self.route.goal.x - pose.x, self.route.goal.y - pose.y)
+        # Turning on the spot does not move the robot, but a new localisation seems to.
+        share = 2.0 if self.at_goal else 0.75 if stuck else 0.5
+        self.at_goal = left <= share * self._settings.goal_tolerance
+
+    def _turn_rate(self, error: float) -> float:
+        braking = math.sqrt(2 * GENTLE * self._settings.max_turn_acceleration * abs(error))
+        rate = min(self._settings.max_turn_rate, TURN_GAIN * abs(error), braking)
+        return math.copysign(rate, error)
+
+    def _turn_time(self, angle: float) -> float:
+        return abs(wrap(angle)) / self._settings.max_turn_rate + 1 / TURN_GAIN
+
+
+def _bearing(pose: Pose, target: complex) -> float:
+    return wrap(math.atan2(target.imag - pose.y, target.real - pose.x) - pose.yaw)

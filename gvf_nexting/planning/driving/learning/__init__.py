@@ -1,0 +1,1 @@
+"""What driving teaches about a place."""

@@ -1,0 +1,1 @@
+"""What the sensors say about the robot and the space around it."""

@@ -1,0 +1,1 @@
+"""How the map planner works: cost fields, regions and smoothing."""

@@ -1,0 +1,1 @@
+"""How a world value function works: inference, sweeps and tasks."""

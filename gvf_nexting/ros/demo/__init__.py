@@ -1,0 +1,1 @@
+"""The demo: the three nodes on a simulated robot."""

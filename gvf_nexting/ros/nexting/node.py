@@ -1,0 +1,179 @@
+"""The nexting node: sensor topics in, forecasts out."""
+
+import array
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+
+from gvf_nexting.common import parameters
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.ros.checkpoints import Checkpoints, Writer
+from gvf_nexting.ros.nexting.decoding import UNREADABLE, decoder
+from gvf_nexting.ros.nexting.diagnostics import Diagnostics
+from gvf_nexting.ros.nexting.names import with_resolved_topics
+from gvf_nexting.ros.nexting.outputs import Outputs
+from gvf_nexting.ros.nexting.previews import Previews
+from gvf_nexting.ros.nexting.resuming import resume
+from gvf_nexting.ros.nexting.session import Session
+from gvf_nexting.ros.nexting.stepper import Stepper
+from gvf_nexting.ros.nexting.subscriptions import Subscriptions
+from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
+from gvf_nexting.stream.model import Model, compile_kernels, save_state
+from gvf_nexting.stream.settings import CHANGEABLE, NextingSettings
+from gvf_nexting.stream.signals import derived
+
+_POLL_PERIOD = 0.2
+_START_UP_SECONDS = 10.0  # a selector can be checked only once DDS has found its topic
+
+
+class NextingNode(Node):
+    def __init__(self) -> None:
+        super().__init__("nexting")
+        self.failure: NextingError | None = None
+        settings = with_resolved_topics(self, declare_settings(self, NextingSettings))
+        self._checkpoints = Checkpoints(
+            self, settings.checkpoint, settings.checkpoint_period, self._snapshot
+        )
+        saved = self._checkpoints.load(Model.load)
+        if saved:
+            settings = with_resolved_topics(self, resume(saved, settings, self.get_namespace()))
+            saved.configure(settings)
+            self._checkpoints.automatic = settings.learning  # a frozen model has nothing to add
+            self.get_logger().info(f"resuming after {saved.forecaster.steps:,} steps")
+        elif self._checkpoints.problem:
+            raise NextingError(self._checkpoints.problem)
+        compile_kernels(settings)
+        derived.compile_kernels()
+
+        self._session = Session(settings, saved, self._publish, self._on_model_change)
+        self._outputs = Outputs(self, settings)
+        self._previews = Previews(self)
+        self._sensors = Subscriptions(
+            self, self._session.lineup, settings.trigger, self._listener, self._refuse
+        )
+        self._diagnostics = Diagnostics(self, self._session, self._sensors)
+        self._now = self.get_clock().handle.get_now
+        self._ticker: Any = None
+        self._started = time.monotonic()
+
+        self.create_service(Trigger, "~/reset", self._reset)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self.create_timer(_POLL_PERIOD, self._sensors.poll, clock=steady_clock())
+        self.create_timer(1.0, self._report, clock=steady_clock())
+        sensors = f"sensors under {self.get_namespace()}"
+        self.get_logger().info(f"ready; listening for {', '.join(settings.signals) or sensors}")
+        self._sensors.poll()
+
+    def close(self) -> None:
+        self._checkpoints.close()
+
+    def _listener(self, topic: str, message_class: Any) -> Callable[[bytes], None]:
+        decode = decoder(message_class)
+
+        def hear(data: bytes) -> None:
+            if topic in self._diagnostics.errors:  # it was queued before the topic was dropped
+                return
+            start = time.perf_counter()
+            try:
+                message = decode(data)
+            except UNREADABLE:
+                self.get_logger().warning(
+                    f"skipping unreadable messages on {topic}; was its publisher built from "
+                    "another definition of the type?",
+                    throttle_duration_sec=10,
+                )
+                return
+            try:
+                self._session.hear(topic, message, len(data), self._now().nanoseconds)
+            except NextingError as error:
+                self._refuse(topic, error)
+            self._diagnostics.count_work(time.perf_counter() - start)
+
+        return hear
+
+    def _tick(self) -> None:
+        start = time.perf_counter()
+        if self._session.stepper:
+            self._session.stepper.tick(self._now().nanoseconds)
+        self._diagnostics.count_work(time.perf_counter() - start)
+
+    def _publish(
+        self, model: Model, stamp: int, forecasts: Floats, stale: NDArray[np.bool_] | None
+    ) -> None:
+        self._outputs.publish(model, stamp, forecasts, stale)
+        self._previews.publish(self._session.latest, forecasts, stale)
+
+    def _report(self) -> None:
+        self._diagnostics.report(self._checkpoints.problem if self._checkpoints.automatic else None)
+
+    def _on_model_change(self, stepper: Stepper) -> None:
+        self._arrange_outputs()
+        self._diagnostics.arrange(stepper.model)
+        if self._ticker:
+            self.destroy_timer(self._ticker)
+        period = stepper.timer_period
+        self._ticker = self.create_timer(period, self._tick) if period else None
+        if rate := self._session.rate:
+            pace = self._session.settings.trigger or stepper.pacer or "a timer"
+            signals = stepper.model.forecaster.signals
+            self.get_logger().info(
+                f"forecasting {len(signals)} signals at {rate:g} Hz, stepping on {pace}: "
+                + ", ".join(signals)
+            )
+
+    def _arrange_outputs(self) -> None:
+        self._outputs.arrange(self._session.settings, self._session.model)
+        if self._session.model:
+            self._previews.arrange(self._session.model)
+
+    def _refuse(self, topic: str, error: NextingError) -> None:
+        """A topic that was asked for stops start-up. Later on, the other topics carry on."""
+        starting = not self._session.stepper or time.monotonic() < self._started + _START_UP_SECONDS
+        if starting and topic in self._sensors.named:
+            self.failure = error
+            return
+        self.get_logger().error(f"leaving out {topic}: {error}")
+        self._diagnostics.errors[topic] = str(error)
+        self._sensors.drop(topic)
+        self._session.forget(topic)
+
+    def _on_parameters(self, changes: list[Any]) -> SetParametersResult:
+        current = self._session.settings
+        values = parameters.flatten(current)
+        for change in changes:
+            value = change.value
+            values[change.name] = list(value) if isinstance(value, array.array) else value
+        try:
+            settings = with_resolved_topics(self, parameters.build(NextingSettings, values))
+            changeable = {name: getattr(settings, name) for name in CHANGEABLE}
+            if dataclasses.replace(current, **changeable) != settings:
+                raise NextingError(f"only {', '.join(CHANGEABLE)} can change without a restart")
+            self._session.configure(settings)
+        except NextingError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._checkpoints.automatic |= settings.learning
+        self._arrange_outputs()
+        return SetParametersResult(successful=True)
+
+    def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._session.reset()
+        response.success, response.message = True, "forgot everything that was learned"
+        return response
+
+    def _snapshot(self) -> Writer | None:
+        if self._session.model and self._session.rate:
+            return functools.partial(save_state, self._session.model.state())
+        return None
+
+
+def main() -> int:
+    return run_node(NextingNode)

@@ -1,0 +1,209 @@
+"""The planner node: topics in, a Navigator, velocity commands out."""
+
+import contextlib
+import dataclasses
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import OccupancyGrid, Odometry
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import LaserScan
+from std_srvs.srv import Trigger
+
+from gvf_nexting.planning.driving.navigator import Navigator
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.status import STOP
+from gvf_nexting.planning.maps import MapError
+from gvf_nexting.ros.checkpoints import Checkpoints, saved_files_folder
+from gvf_nexting.ros.navigation_messages import LATCHED, read_grid
+from gvf_nexting.ros.planner.frames import Frames
+from gvf_nexting.ros.planner.health import Health
+from gvf_nexting.ros.planner.reports import Reports
+from gvf_nexting.ros.planner.stamps import Stamps
+from gvf_nexting.ros.planner.transforms import BadTransform, Transforms, frame_name
+from gvf_nexting.ros.planner.velocity import VelocityPublisher
+from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
+
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+GOAL_WAIT = 3.0  # seconds that a goal may wait for its frame to appear on TF
+
+
+class PlannerNode(Node):
+    """Callbacks and control share the executor's thread. Planning and saving have their own."""
+
+    def __init__(self) -> None:
+        super().__init__("planner")
+        settings = declare_settings(self, PlannerSettings)
+        model_file = settings.model_file or self._default_model_file()
+        self._settings = settings = dataclasses.replace(settings, model_file=model_file)
+        self._navigator = Navigator(settings)
+        self._navigator.warm_up()
+        self._has_map = bool(settings.map_file)
+        self._last_map: object = None
+        self._map_problem = ""
+        self._goal: tuple[PoseStamped, float] | None = None  # not yet placed; and its deadline
+
+        transforms = Transforms(self, self._now, settings.transform_timeout)
+        self._frames = Frames(transforms, settings.map_frame)
+        self._stamps = Stamps()
+        self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
+        self._reports = Reports(self, self._navigator)
+        self._health = Health(self, settings)
+        self._checkpoints = Checkpoints(
+            self, model_file, settings.save_period, lambda: self._navigator.save
+        )
+
+        guard = self._stop_on_error()
+        if settings.use_map and not settings.map_file:
+            for qos in LATCHED, 1:  # the first is deaf to a publisher that does not latch
+                self.create_subscription(OccupancyGrid, "map", guard(self._on_map), qos)
+        if settings.use_lidar:
+            self.create_subscription(LaserScan, "scan", guard(self._on_scan), NEWEST)
+        self.create_subscription(Odometry, "odom", guard(self._on_odometry), NEWEST)
+        self.create_subscription(PoseStamped, "goal_pose", guard(self._on_goal), 1)
+        self.create_service(Trigger, "~/cancel", self._on_cancel)
+        self.create_timer(1 / settings.control_rate, guard(self._control))
+        self.create_timer(0.2, guard(self._watch), clock=steady_clock())
+        self.create_timer(1.0, guard(self._diagnose), clock=steady_clock())
+        self.add_on_set_parameters_callback(_refuse_changes)
+
+        self._closing = threading.Event()
+        self._planning_error: Exception | None = None
+        self._planning = threading.Thread(target=self._plan, daemon=True)
+        self._planning.start()
+        self._reports.progress([])
+        self.get_logger().info(f"ready; what it learns is kept in {model_file}")
+
+    def close(self) -> None:
+        self._velocity.stop_for_good(self._frames.base)
+        self._closing.set()
+        self._planning.join()
+        self._checkpoints.automatic = self._navigator.can_save
+        self._checkpoints.close()
+
+    def _on_map(self, message: OccupancyGrid) -> None:
+        info = message.info
+        content = message.header.frame_id, info.width, info.resolution, info.origin, message.data
+        if content == self._last_map:  # taking it again would start planning from scratch
+            return
+        self._last_map = content
+        try:
+            self._navigator.set_map(read_grid(message))
+        except MapError as error:
+            self._map_problem = f"the last map was ignored: {error}"
+            return
+        frame = frame_name(message.header.frame_id or self._settings.map_frame)
+        if frame != self._frames.map and self._navigator.active:
+            self._navigator.fail(f'a map came in the frame "{frame}"; send the goal again')
+        self._frames.map, self._has_map, self._map_problem = frame, True, ""
+
+    def _on_odometry(self, message: Odometry) -> None:
+        now = self._now()
+        self._health.hear("odom", now)
+        age = self._stamps.age("odom", message.header, now)
+        self._navigator.set_odometry(now, *self._frames.locate(message), age)
+
+    def _on_scan(self, message: LaserScan) -> None:
+        now = self._now()
+        self._health.hear("scan", now)
+        if scan := self._frames.mount(message):
+            self._navigator.set_scan(now, scan, self._stamps.age("scan", message.header, now))
+
+    def _on_goal(self, message: PoseStamped) -> None:
+        self._goal = message, time.monotonic() + GOAL_WAIT
+        self._place_goal(*self._goal)
+
+    def _on_cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.success = True
+        response.message = "cancelled" if self._goal or self._navigator.active else "no goal"
+        self._goal = None
+        self._navigator.cancel()
+        self._halt()
+        return response
+
+    def _place_goal(self, message: PoseStamped, deadline: float) -> None:
+        try:
+            if not self._has_map and not (self._settings.use_map and self.count_publishers("map")):
+                self._frames.go_without_map()
+                self._navigator.go_without_map()
+            self._navigator.set_goal(self._now(), *self._frames.goal(message))
+        except BadTransform as error:
+            if time.monotonic() < deadline:
+                self._navigator.cancel()  # the old goal is no longer wanted
+                return
+            self._navigator.fail(f"cannot place the goal: {error}")
+        self._goal = None
+
+    def _control(self) -> None:
+        self._health.tick()
+        if error := self._planning_error:
+            self._planning_error = None
+            raise error  # here, where it stops the robot
+        if self._goal:
+            self._place_goal(*self._goal)
+        self._velocity.send(self._navigator.command(self._now()), self._frames.base)
+        self._reports.progress(self._causes())
+
+    def _watch(self) -> None:
+        self._checkpoints.automatic = self._navigator.can_save
+        self._velocity.follow_subscribers()
+        if self._health.clock_stopped:
+            self._halt()
+
+    def _diagnose(self) -> None:
+        trip = self._reports.progress(self._causes(), repeat=True)
+        file_problems = [self._navigator.warning, self._checkpoints.problem or ""]
+        self._health.report(self._now(), trip, self._causes() + file_problems)
+
+    def _causes(self) -> list[str]:
+        inputs = *self._frames.problems.values(), *self._stamps.problems.values()
+        return [*inputs, self._map_problem, self._velocity.problem]
+
+    def _plan(self) -> None:
+        while not self._closing.is_set():
+            busy = False
+            try:
+                busy = self._navigator.work()
+                self._reports.route(self._frames.map)
+            except Exception as error:
+                self._planning_error = error
+            self._closing.wait(0 if busy else 0.01)
+
+    def _default_model_file(self) -> str:
+        """A robot and its simulation often differ in nothing but their domain."""
+        name = self.get_fully_qualified_name().lstrip("/")
+        return str(saved_files_folder() / f"{name}-domain{self.context.get_domain_id()}.npz")
+
+    @contextlib.contextmanager
+    def _stop_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._halt()
+            self._goal = None
+            self._navigator.fail(f"internal error: {error!r}")
+            self._reports.progress([])
+            self.get_logger().error(traceback.format_exc(), throttle_duration_sec=10)
+
+    def _halt(self) -> None:
+        if self._velocity.last not in (None, STOP):
+            self._velocity.send(STOP, self._frames.base)
+
+    def _now(self) -> float:
+        return float(self.get_clock().now().nanoseconds * 1e-9)
+
+
+def _refuse_changes(_: object) -> SetParametersResult:
+    """Or `ros2 param set` would report a lower speed limit that the robot doesn't keep."""
+    return SetParametersResult(
+        successful=False, reason="the planner reads parameters only at start"
+    )
+
+
+def main() -> int:
+    return run_node(PlannerNode)

@@ -1,1 +1,0 @@
-"""Messages to rows on a time grid: one path for the node and for replay."""

@@ -1,0 +1,1 @@
+"""Messages in, forecasts out, for the node and for replay alike."""

@@ -1,0 +1,193 @@
+"""Everything that learns from rows: what the node and `evaluate` both run, and both save."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf_nexting.common import parameters, storage
+from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.nexting.forecaster import Forecaster
+from gvf_nexting.nexting.questions import Question, Questions, discount
+from gvf_nexting.stream.settings import NextingSettings
+
+KIND, FORMAT_VERSION = "nexting model", 1
+
+
+class Results(NamedTuple):
+    """All that was said after each of several rows."""
+
+    forecasts: Floats  # (steps, horizons, signals)
+    expected_errors: Floats  # (steps, horizons, signals)
+    surprise: Floats  # (steps, signals)
+    predictions: Floats  # (steps, time scales, signals)
+    answers: dict[str, Floats]  # (steps,) for each question
+
+
+class Model:
+    """A Forecaster, its discounted predictions, and the declared questions.
+
+    `topics` maps each topic to its message type, so that a saved model can subscribe again.
+    A question joins in once its signals are among the columns; until then it is `unanswered`.
+    """
+
+    def __init__(
+        self,
+        settings: NextingSettings,
+        signals: Sequence[str],
+        inputs: Sequence[str],
+        angles: Sequence[str],
+        rate: float,
+        topics: Mapping[str, str] | None = None,
+    ) -> None:
+        self.forecaster = Forecaster(
+            signals,
+            rate,
+            settings.horizons,
+            max_horizon=settings.reach(rate),
+            inputs=inputs,
+            angles=angles,
+        )
+        self.topics = dict(topics or {})
+        self._panels: list[Questions] = []  # each began together, on the columns there were then
+        self.configure(settings)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.forecaster.signals, *self.forecaster.inputs]
+
+    @property
+    def predictions(self) -> Floats:
+        """(time scales, signals): each signal's discounted sum, from the last row on."""
+        return self.forecaster.value(self.discounts)
+
+    @property
+    def unanswered(self) -> list[str]:
+        return [name for name in self.settings.questions if name not in self.answers]
+
+    def configure(self, settings: NextingSettings) -> None:
+        """Take on other horizons, time scales, questions or `learning`; a refusal changes none."""
+        rate, columns = self.forecaster.rate, self.columns
+        settings.check_reach(self.forecaster.max_horizon)
+        discounts = [discount(seconds, rate) for seconds in settings.time_scales]
+        panels = [panel for panel in self._panels if _still_asked(panel, settings)]
+        covered = [name for panel in panels for name in _still_asked(panel, settings)]
+        new = {
+            name: question
+            for name, question in settings.questions.items()
+            if name not in covered and set(question.signals) <= set(columns)
+        }
+        if new:
+            panels.append(Questions(new, columns, rate, settings.features))
+
+        self.forecaster.horizons = settings.horizons
+        self.settings, self.discounts, self._panels = settings, discounts, panels
+        self.forecaster.learning = settings.learning
+        for panel in panels:
+            panel.learning = settings.learning
+        position = {name: index for index, name in enumerate(columns)}
+        self._wiring = [
+            (p, np.array([position[name] for name in p.columns]), _still_asked(p, settings))
+            for p in panels
+        ]
+        self.answers = dict.fromkeys([*covered, *new], np.nan)  # as of the last `step`
+
+    def widen(
+        self,
+        signals: Sequence[str],
+        inputs: Sequence[str],
+        angles: Sequence[str],
+        topics: Mapping[str, str],
+    ) -> None:
+        """Take on more columns, or the same in another order, and keep what was learned."""
+        self.forecaster = self.forecaster.widened(signals, inputs, angles)
+        self.topics.update(topics)
+        self.configure(self.settings)
+
+    def step(self, row: Floats) -> Floats:
+        """(columns,) -> (horizons, signals). It also brings `answers` up to date."""
+        forecasts = self.forecaster.step(row)
+        for learner, columns, asked in self._wiring:
+            answers = learner.step(row[columns])
+            for name, index in asked.items():
+                self.answers[name] = answers[index]
+        return forecasts
+
+    def run(self, rows: Floats) -> Results:
+        """The same as repeated `step`, for (steps, columns)."""
+        outlook = self.forecaster.outlook(rows, self.discounts)
+        answers = {}
+        for learner, columns, asked in self._wiring:
+            table = learner.run(rows[:, columns])
+            answers.update({name: table[:, index] for name, index in asked.items()})
+        return Results(*outlook, answers)
+
+    def interrupt(self) -> None:
+        """Mark a gap or a jump in time, across which nothing is learned."""
+        self.forecaster.interrupt()
+        for panel in self._panels:
+            panel.interrupt()
+
+    def reset(self) -> None:
+        """Forget everything."""
+        self.forecaster.reset()
+        self._panels = []
+        self.configure(self.settings)
+
+    def state(self) -> storage.State:
+        """A copy of everything, which `from_state` carries on from."""
+        return {
+            "settings": parameters.flatten(self.settings),
+            "topics": dict(self.topics),
+            "forecaster": self.forecaster.state(),
+            "panels": [panel.state() for panel in self._panels],
+        }
+
+    @classmethod
+    def from_state(cls, state: storage.State) -> "Model":
+        model = cls.__new__(cls)
+        try:
+            model.forecaster = Forecaster.from_state(state["forecaster"])
+            model.topics = dict(state["topics"])
+            model._panels = [Questions.from_state(panel) for panel in state["panels"]]
+            model.configure(parameters.build(NextingSettings, state["settings"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise NextingError(
+                f"the saved model is damaged ({error!r}); restore it or start afresh"
+            ) from error
+        return model
+
+    def save(self, path: storage.PathLike) -> None:
+        save_state(self.state(), path)
+
+    @classmethod
+    def load(cls, path: storage.PathLike) -> "Model":
+        """The saved model, with the settings that it was saved with; `configure` changes them."""
+        return cls.from_state(storage.load(path, KIND, FORMAT_VERSION))
+
+
+def save_state(state: storage.State, path: storage.PathLike) -> None:
+    """Write a model's `state()`, which another thread can do while the model steps on."""
+    storage.save(path, KIND, FORMAT_VERSION, state)
+
+
+def compile_kernels(settings: NextingSettings) -> None:
+    """Run a tiny model through all that a live one does, so that no message waits for Numba."""
+    questions = {"any": Question("a")} if settings.questions else {}
+    tiny = NextingSettings(time_scales=(1.0,), questions=questions, features=settings.features)
+    model = Model(tiny, ["a"], [], [], rate=10.0)
+    model.step(np.zeros(1))
+    model.interrupt()
+    forecaster = model.forecaster
+    forecaster.forecast([1.0])
+    _ = model.predictions, forecaster.expected_error, forecaster.surprise, forecaster.skill
+
+
+def _still_asked(panel: Questions, settings: NextingSettings) -> dict[str, int]:
+    """The panel's questions that the settings ask unchanged, and where it answers each."""
+    return {
+        name: index
+        for index, (name, question) in enumerate(panel.questions.items())
+        if settings.questions.get(name) == question and settings.features == panel.features
+    }

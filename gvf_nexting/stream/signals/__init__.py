@@ -1,0 +1,1 @@
+"""From selectors to the numbers that they name in messages."""

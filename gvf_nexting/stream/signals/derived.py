@@ -1,0 +1,82 @@
+"""Signals that are computed from a message's fields: angles, sectors and checked readings."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from gvf_nexting.stream.signals import scans
+from gvf_nexting.stream.signals.messages import Message, type_of
+from gvf_nexting.stream.signals.orientations import roll_pitch_yaw, rolls_pitches_yaws
+from gvf_nexting.stream.signals.scans import SECTORS, distance, nearest_ranges
+from gvf_nexting.stream.signals.selectors import FieldPath
+
+_NO_FIX = -1
+
+
+class Derivation(NamedTuple):
+    """`compute` takes the `sources`, of which the first is a number, and gives the `outputs`."""
+
+    sources: tuple[str, ...]
+    compute: Callable[..., Sequence[float]]
+    outputs: tuple[FieldPath, ...]
+    compute_stack: Callable[..., Any] | None = None  # the same on arrays, where that pays
+
+
+def _position_if_fixed(status: int, *position: float) -> Sequence[float]:
+    return (math.nan,) * 3 if status == _NO_FIX else position
+
+
+_DERIVATIONS = {
+    "geometry_msgs/Quaternion": Derivation(
+        ("x", "y", "z", "w"), roll_pitch_yaw, (("roll",), ("pitch",), ("yaw",)), rolls_pitches_yaws
+    ),
+    "sensor_msgs/LaserScan": Derivation(
+        ("angle_min", "angle_increment", "range_min", "range_max", "ranges"),
+        nearest_ranges,
+        tuple(("nearest", sector) for sector in SECTORS),
+    ),
+    "sensor_msgs/Range": Derivation(
+        ("range", "min_range", "max_range"), lambda *fields: (distance(*fields),), (("range",),)
+    ),
+    "sensor_msgs/NavSatFix": Derivation(
+        ("status.status", "latitude", "longitude", "altitude"),
+        _position_if_fixed,
+        (("latitude",), ("longitude",), ("altitude",)),
+    ),
+}
+
+
+def compile_kernels(paths: Sequence[FieldPath] = (("yaw",), ("nearest",))) -> None:
+    """Compile what these signals, or else any, may need, so that no message has to wait for it."""
+    steps = {step for path in paths for step in path}
+    if steps & {"roll", "pitch", "yaw"}:
+        roll_pitch_yaw(0.0, 0.0, 0.0, 1.0)
+    if steps & {"nearest", "range", "ranges"}:
+        scans.compile_kernels()
+
+
+def derived_paths(message: Message) -> tuple[FieldPath, ...]:
+    derivation = _DERIVATIONS.get(type_of(message))
+    return derivation.outputs if derivation else ()
+
+
+def derivation_of(message: Message, path: FieldPath) -> Derivation | None:
+    if path in derived_paths(message):
+        return _DERIVATIONS[type_of(message)]
+    if type_of(message) == "sensor_msgs/LaserScan" and len(path) == 2 and path[0] == "ranges":
+        return _beam(path)
+    return None
+
+
+@functools.cache
+def _beam(path: FieldPath) -> Derivation | None:
+    if not path[1][1:-1].removeprefix("-").isdecimal():
+        return None
+    index = int(path[1][1:-1])
+
+    def compute(minimum: float, maximum: float, ranges: Sequence[float]) -> Sequence[float]:
+        present = -len(ranges) <= index < len(ranges)
+        return (distance(float(ranges[index]), minimum, maximum) if present else math.nan,)
+
+    return Derivation(("range_min", "range_max", "ranges"), compute, (path,))
