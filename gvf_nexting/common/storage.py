@@ -16,8 +16,9 @@ from typing import Any
 import numpy as np
 
 from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.migrations import State as State
+from gvf_nexting.common.migrations import migrate
 
-State = dict[str, Any]  # arrays and JSON values, nested in dicts and lists
 PathLike = str | os.PathLike[str]
 
 
@@ -66,7 +67,7 @@ def save(path: PathLike, kind: str, version: int, state: State) -> None:
 
 
 def load(path: PathLike, kind: str, version: int) -> State:
-    """Read the state that `save` wrote for this kind of object."""
+    """Read the state that `save` wrote for this kind of object, brought up to `version`."""
     try:
         with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             header = json.loads(
@@ -84,12 +85,13 @@ def load(path: PathLike, kind: str, version: int) -> State:
         ) from error
     if found_kind != kind:
         raise NextingError(f"{path} holds a saved {found_kind}, not a {kind}; name another file")
-    if found_version != version:
-        raise NextingError(
-            f"{path} has format version {found_version} and this release reads {version}; "
-            "upgrade gvf_nexting"
-        )
-    return dict(state)
+    try:
+        return migrate(dict(state), kind, found_version, version, path)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise DamagedFile(
+            f"{path} is not a whole {kind} of format version {found_version}; "
+            "restore it or name another file"
+        ) from error
 
 
 def _flush(path: Path) -> None:
