@@ -19,7 +19,7 @@ from forecaster_cases import (
 from synthetic_robots import HELD_OUT, TUNED, multirate
 
 from gvf_nexting import DiscountBasis
-from gvf_nexting.evaluation.scores import geometric_mean
+from gvf_nexting.common.statistics import geometric_mean
 
 RIVAL_COLLAPSES = "px4_sample"
 

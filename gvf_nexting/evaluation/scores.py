@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.jit import kernel
+from gvf_nexting.common.statistics import ratio
 
 PARTS = 40  # equal parts of the run, which are the points of a learning curve
 WARM_UP_PARTS = PARTS // 5  # the score is over the last 80%
@@ -81,17 +82,6 @@ class Scorer:
     def variances(self) -> Floats:
         """Of each signal's readings after the warm-up; of an angle, around the circle."""
         return ratio(self._moments[:, 2], self._moments[:, 0])
-
-
-def ratio(top: Floats, bottom: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        return np.where(bottom > 0, top / bottom, np.nan)
-
-
-def geometric_mean(relative: Floats) -> Floats:
-    """Over the last axis, leaving out NaN."""
-    logs = np.log(np.maximum(relative, 1e-12))  # one exact signal must not zero the mean
-    return np.exp(ratio(np.nansum(logs, axis=-1), np.sum(~np.isnan(logs), axis=-1)))
 
 
 @kernel

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.statistics import geometric_mean, ratio
 from gvf_nexting.evaluation.evaluation import Evaluation
-from gvf_nexting.evaluation.scores import geometric_mean, ratio
 
 # A signal is predictable as far ahead as forecasts explain this share of its variance. Beating
 # persistence is not enough: on pure noise, forecasting the mean halves its error at any horizon.

@@ -11,10 +11,11 @@ from plotly.offline import get_plotlyjs
 
 from gvf_nexting.common import storage
 from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.statistics import geometric_mean
 from gvf_nexting.evaluation.baselines import MAX_COLUMNS
 from gvf_nexting.evaluation.evaluation import Evaluation
 from gvf_nexting.evaluation.report.excerpts import CLOSE_UP_STEPS, Excerpts
-from gvf_nexting.evaluation.scores import Totals, geometric_mean
+from gvf_nexting.evaluation.scores import Totals
 from gvf_nexting.evaluation.summary import plain
 
 MOST_CURVES = 2000  # signals times horizons; past this, only the overall learning curves are drawn
