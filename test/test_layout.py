@@ -13,7 +13,8 @@ LAYERS = [
     {"planning"},
     {"stream"},
     {"recordings"},
-    {"evaluation", "papers", "sim"},
+    {"evaluation", "sim"},
+    {"papers"},
     {"ros"},
     {"cli"},
 ]
