@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from gvf_nexting.common import storage
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.evaluation.predictions import holds_predictions
 from gvf_nexting.recordings.recording import Recording
@@ -22,6 +23,7 @@ def check_outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> 
         if (given := vars(args)[flag]) is None:
             continue
         path = given.expanduser().resolve()
+        storage.refuse_if_claimed(path)
         if os.path.exists(path) and any(map(path.samefile, inputs)):  # noqa: PTH110 (never raises)
             problem = "is one of the inputs"
         elif path.suffix.lower() == ".mcap" and path.parent in folders:

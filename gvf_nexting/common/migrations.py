@@ -26,4 +26,6 @@ def migrate(state: State, kind: str, found: int, version: int, source: object) -
 
 
 # (kind, version) -> a function from a state of that version to a new state of the next.
-STEPS: dict[tuple[str, int], Callable[[State], State]] = {}
+STEPS: dict[tuple[str, int], Callable[[State], State]] = {
+    ("planner model", 1): lambda state: {"places": [state]},  # it held one place
+}

@@ -76,7 +76,7 @@ class Navigator:
 
     @property
     def warning(self) -> str:
-        """Why the model file is not in use, if it is not."""
+        """What has been lost of the model file, if anything."""
         return self._memory.warning
 
     @property

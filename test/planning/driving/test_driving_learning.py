@@ -197,16 +197,11 @@ def test_the_first_trip_after_a_restart_avoids_the_carpet(saved):
     "elsewhere",
     [map_of(room(width=6.0, height=7.0)), replace(map_of(room(*TWO_DOORS)), origin=(1.0, 1.0, 0))],
 )
-def test_a_file_from_another_place_is_refused_by_name_and_left_untouched(
-    saved, saved_bytes, elsewhere
-):
+def test_what_was_learned_in_another_place_is_kept_but_not_used(saved, elsewhere):
     navigator = restarted(saved, elsewhere)
-    assert str(saved) in navigator.warning
     assert not knows_the_carpet(navigator)
-    assert not navigator.can_save
-    with pytest.raises(NextingError, match="different place"):
-        navigator.save()
-    assert saved.read_bytes() == saved_bytes
+    navigator.save()
+    assert knows_the_carpet(restarted(saved, map_of(room(*TWO_DOORS))))
 
 
 def test_changing_floors_sets_experience_aside_until_the_robot_is_back(saved):
@@ -215,7 +210,6 @@ def test_changing_floors_sets_experience_aside_until_the_robot_is_back(saved):
         navigator.set_map(map_of(world))
         navigator.work()
         assert knows_the_carpet(navigator) == known
-        assert navigator.can_save == known
 
 
 def test_saving_before_the_map_arrives_loses_nothing(saved, saved_bytes):

@@ -80,6 +80,7 @@ def test_a_full_disk_is_reported_and_costs_nothing(ros, opened, path):
             assert (reply.success, read(path)) == (False, 1)
             assert "cannot write" in reply.message
             assert checkpoints.problem
+            assert path.stat().st_nlink == 1  # or damage would take `.previous` too
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         ros.wait_for(lambda: read(path) == 2 and not checkpoints.problem)
@@ -115,3 +116,13 @@ def test_a_damaged_file_gives_way_to_the_one_before_it(opened, path):
 def test_two_nodes_cannot_share_a_file(opened):
     with opened(lambda: None), pytest.raises(NextingError, match="another node"), opened(None):
         pass
+
+
+def test_evaluate_does_not_save_onto_a_running_nodes_file(ros, opened, path):
+    log = ros.folder / "log.csv"
+    log.write_text("time,x\n" + "".join(f"{t / 50},{t % 7}\n" for t in range(500)))
+    with opened(lambda: None):
+        evaluate = ros.start("gvf-nexting", "evaluate", log, "--save", path)
+        assert evaluate.wait(timeout=120) == 1
+    assert "running node" in evaluate.output
+    assert not path.exists()

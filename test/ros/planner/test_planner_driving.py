@@ -174,7 +174,7 @@ def test_pose_and_lidar_mount_come_from_tf(ros, prefix, lidar):
     assert not rig.robot.contacts
 
 
-def test_what_it_learns_outlives_it_and_another_place_leaves_the_file_alone(ros):
+def test_what_it_learns_outlives_it_and_damage_to_its_file(ros):
     def goes_round(plans):
         plan = ros.wait_for(lambda: plans, meanwhile=rig.step)[0]
         return max(stamped.pose.position.y for stamped in plan.poses) > 2.0
@@ -190,22 +190,12 @@ def test_what_it_learns_outlives_it_and_another_place_leaves_the_file_alone(ros)
     assert rig.process.stop() == 0
     (saved,) = (ros.folder / "ros" / "gvf_nexting").glob("planner*.npz")
 
+    saved.write_bytes(saved.read_bytes()[:1000])
     rig.robot.carry_to(START)
     rig.robot.step(0.0, 0.0, 1.0)
     rig.start(**QUICK)
     plans.clear()
     rig.send_goal(4.0, 1.0)
     assert goes_round(plans)
+    ros.wait_for(lambda: f"resuming from {saved}.previous" in rig.process.output)
     assert rig.process.stop() == 0
-
-    learned, diagnostics = saved.read_bytes(), ros.listen(DiagnosticArray, "/diagnostics")
-    elsewhere = np.zeros((200, 200))
-    elsewhere[::13] = 1
-    rig.publish_map(World(elsewhere, 0.05, Pose(-2.0, -2.0, 0.0)))
-    rig.start()
-    ros.wait_for(lambda: any(saved.name in d.status[1].message for d in diagnostics))
-    refusal = ros.call(Trigger, "/planner/save")
-    assert not refusal.success
-    assert saved.name in refusal.message
-    assert rig.process.stop() == 0
-    assert saved.read_bytes() == learned

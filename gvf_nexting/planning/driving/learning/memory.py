@@ -1,4 +1,4 @@
-"""What was learned, the place where it holds, and the file that keeps both."""
+"""What was learned in each place, and the file that keeps it."""
 
 import threading
 from collections import deque
@@ -13,8 +13,10 @@ from gvf_nexting.planning.driving.learning.place import Place
 from gvf_nexting.planning.driving.learning.terrain import Terrain, infer_terrain, read_terrain
 from gvf_nexting.planning.driving.settings import PlannerSettings
 
-KIND, VERSION = "planner model", 1
+KIND, VERSION = "planner model", 2
 NOWHERE = Place(np.empty(0, np.int64))
+MATCH = 0.7  # the overlap from which two maps show one place; higher, and an edited map is new
+MAX_PLACES = 32  # beyond these, the one where least was learned is forgotten
 
 
 class Memory:
@@ -22,36 +24,33 @@ class Memory:
 
     def __init__(self, settings: PlannerSettings) -> None:
         self.events: deque[Move | Stall] = deque()
-        self.warning = ""  # why the model file is not in use
+        self.warning = ""  # what has been lost, until the next save
         self._settings = settings
         self._file = Path(settings.model_file).expanduser() if settings.model_file else None
         self._lock = threading.RLock()
         self._place, self._experience = NOWHERE, Experience(settings.memory)
-        # What the file holds, for as long as the robot is not known to be in its place.
-        self._waiting: tuple[Place, Experience] | None = None
-        if self._file and self._file.exists():
-            self._waiting = _load(self._file, settings.memory)
+        self._elsewhere: list[tuple[Place, Experience]] = []  # the last visited first
+        if self._file:
+            saved, self.warning = storage.load_checkpoint(self._file, self._load)
+            self._elsewhere = saved or []
+        if self._elsewhere and self._elsewhere[0][0].is_blank:  # no map could recall it
+            self._place, self._experience = self._elsewhere.pop(0)
 
     @property
     def worth_saving(self) -> bool:
-        """Whether there is something to keep, and the model file is not another place's."""
-        return self._waiting is None and bool(self.events or len(self._experience.tiles))
+        return bool(self.events or len(self._experience.tiles) or self._elsewhere)
 
     def enter(self, place: Place) -> None:
         """Carry on with whatever was learned in this place, and set aside what was not."""
         with self._lock:
-            if not (place.is_blank or self._place.continues_as(place)):
-                self._leave()
-            if self._waiting and self._waiting[0].continues_as(place):
-                (self._place, self._experience), self._waiting = self._waiting, None
-                self.warning = ""
+            if not place.is_blank and self._place.overlap(place) < MATCH:
+                overlaps = [known.overlap(place) for known, _ in self._elsewhere]
+                if max(overlaps, default=0.0) >= MATCH:
+                    self._move_to(*self._elsewhere.pop(int(np.argmax(overlaps))))
+                elif not self._place.is_blank:
+                    self._move_to(place, Experience(self._settings.memory))
             if 2 * len(place.walls) >= len(self._place.walls):  # a glimpse does not replace a map
                 self._place = place
-            if self._waiting:
-                self.warning = (
-                    f"{self._file} was learned in a different place, so it is neither used nor "
-                    "overwritten; set model_file to another name for this place"
-                )
 
     def learn(self) -> None:
         with self._lock:
@@ -68,26 +67,29 @@ class Memory:
         if target is None:
             raise NextingError("there is nowhere to save; set model_file")
         with self._lock:
-            if self._waiting and self._file and target.resolve() == self._file.resolve():
-                if self.warning:
-                    raise NextingError(self.warning)
-                return  # no map yet, so the file already holds all that is known
             self.learn()
-            _save(target, self._place, self._experience)
+            places = [
+                {"walls": place.walls, "experience": experience.state()}
+                for place, experience in [(self._place, self._experience), *self._elsewhere]
+                if len(experience.tiles)
+            ]
+            storage.save(target, KIND, VERSION, {"places": places})
+            self.warning = ""
 
-    def _leave(self) -> None:
+    def _load(self, path: Path) -> list[tuple[Place, Experience]]:
+        return [
+            (Place(each["walls"]), Experience.from_state(each["experience"], self._settings.memory))
+            for each in storage.load(path, KIND, VERSION)["places"]
+        ]
+
+    def _move_to(self, place: Place, experience: Experience) -> None:
         self.learn()
-        left = self._place, self._experience
-        self._place, self._experience = NOWHERE, Experience(self._settings.memory)
-        if self._file and not self._waiting and self._file.exists():
-            self._waiting = left
-            _save(self._file, *left)
-
-
-def _save(path: Path, place: Place, experience: Experience) -> None:
-    storage.save(path, KIND, VERSION, {"walls": place.walls, "experience": experience.state()})
-
-
-def _load(path: Path, half_life: float) -> tuple[Place, Experience]:
-    state = storage.load(path, KIND, VERSION)
-    return Place(state["walls"]), Experience.from_state(state["experience"], half_life)
+        if len(self._experience.tiles) and not self._place.is_blank:
+            self._elsewhere.insert(0, (self._place, self._experience))
+        self._place, self._experience = place, experience
+        if len(self._elsewhere) >= MAX_PLACES:
+            del self._elsewhere[np.argmin([len(known.tiles) for _, known in self._elsewhere])]
+            self.warning = (
+                f"a model_file keeps {MAX_PLACES} places, so the one where least was learned "
+                "has been forgotten; give each site a file of its own"
+            )

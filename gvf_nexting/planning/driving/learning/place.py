@@ -10,7 +10,6 @@ from gvf_nexting.planning.driving.geometry import keys_of
 from gvf_nexting.planning.maps import FREE, OCCUPIED, OccupancyMap
 
 SQUARE = 0.1  # metres
-MATCH = 0.7  # the share of one map's walls that the other must have
 TOO_FEW = 20  # squares of wall, below which a map could be of anywhere
 
 _AROUND = keys_of(np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]))
@@ -36,11 +35,11 @@ class Place(NamedTuple):
     def is_blank(self) -> bool:
         return len(self.walls) < TOO_FEW
 
-    def continues_as(self, later: "Place") -> bool:
-        """Whether `later` could be this place: extended, cropped or touched up."""
-        if self.is_blank or later.is_blank:
-            return self.is_blank
-        return max(self._share_in(later), later._share_in(self)) >= MATCH
+    def overlap(self, other: "Place") -> float:
+        """The larger share of one's walls that the other has, so that extent does not matter."""
+        if self.is_blank or other.is_blank:
+            return 0.0
+        return max(self._share_in(other), other._share_in(self))
 
     def _share_in(self, other: "Place") -> float:
         return float(np.isin(self.walls[:, None] + _AROUND, other.walls).any(axis=1).mean())
