@@ -7,9 +7,9 @@ from gvf_nexting.common.errors import NextingError, NoPath
 
 if TYPE_CHECKING:
     from gvf_nexting.nexting.basis import DiscountBasis
-    from gvf_nexting.nexting.forecaster import Forecaster
+    from gvf_nexting.nexting.forecaster import INTERVAL_90, SURPRISE_ALARM, Forecaster
     from gvf_nexting.nexting.horde import Horde
-    from gvf_nexting.nexting.questions import Question, Questions
+    from gvf_nexting.nexting.questions import Question, Questions, true_returns
     from gvf_nexting.nexting.tiles import TileCoder
     from gvf_nexting.planning.driving.geometry import Pose
     from gvf_nexting.planning.driving.navigator import Navigator
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "INTERVAL_90",
+    "SURPRISE_ALARM",
     "DiscountBasis",
     "Forecaster",
     "Horde",
@@ -36,6 +38,7 @@ __all__ = [
     "Scan",
     "TileCoder",
     "WorldValueFunction",
+    "true_returns",
 ]
 
 # Imported on first use, so that `--help` and each node pay only for what they need.
@@ -47,10 +50,13 @@ _MODULES = {
     "Navigator": "planning.driving.navigator",
     "DiscountBasis": "nexting.basis",
     "Forecaster": "nexting.forecaster",
+    "INTERVAL_90": "nexting.forecaster",
+    "SURPRISE_ALARM": "nexting.forecaster",
     "Horde": "nexting.horde",
     "Planner": "planning.planner",
     "Question": "nexting.questions",
     "Questions": "nexting.questions",
+    "true_returns": "nexting.questions",
     "TileCoder": "nexting.tiles",
     "WorldValueFunction": "planning.wvf",
 }

@@ -8,3 +8,4 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+Record = Any  # one element of a structured array

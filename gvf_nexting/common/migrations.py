@@ -2,7 +2,8 @@
 
 To change a format, raise its version where it is saved, add the step from the old version to
 STEPS, and add a file of the new version to test/stored. A step works on the plain state and
-imports nothing from the classes that it is about, because those go on changing.
+imports nothing from the classes that it is about, because those go on changing. The state of a
+Forecaster, a Horde or Questions names its own version, so a file that embeds one needs no step.
 """
 
 from collections.abc import Callable
@@ -25,7 +26,41 @@ def migrate(state: State, kind: str, found: int, version: int, source: object) -
     return state
 
 
+def _forecaster_1(state: State) -> State:
+    """Tables and their fields were renamed."""
+    learned = _renamed(state["learned"], rungs="horizon_bins", watches="surprise")
+    _rename_fields(learned, "columns", broken="interrupted", hushed="small_changes")
+    _rename_fields(learned, "histories", recent_echo="autocovariance")
+    _rename_fields(learned, "horizon_bins", lent_weights="nearby_weights")
+    _rename_fields(learned, "surprise", surprise="score", stuck="hold_nats")
+    _rename_fields(learned, "surprise", jammed="is_stuck", doubt="fault")
+    return {**state, "version": 2, "learned": learned}
+
+
+def _horde_1(state: State) -> State:
+    """A Horde on one thread had its runner's state at the top level."""
+    shares = state.get("shares") or [{key: state[key] for key in ("bank", "journal", "watch")}]
+    kept = {key: state[key] for key in ("arguments", "learning")}
+    return {**kept, "version": 2, "runners": [_renamed(one, watch="bounds") for one in shares]}
+
+
+def _questions_1(state: State) -> State:
+    return {**_renamed(state, situation="feature_state"), "version": 2}
+
+
+def _renamed(state: State, **names: str) -> State:
+    return {names.get(key, key): value for key, value in state.items()}
+
+
+def _rename_fields(tables: State, key: str, **names: str) -> None:
+    fields = tables[key].dtype.descr
+    tables[key] = tables[key].view([(names.get(name, name), *rest) for name, *rest in fields])
+
+
 # (kind, version) -> a function from a state of that version to a new state of the next.
 STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("planner model", 1): lambda state: {"places": [state]},  # it held one place
+    ("forecaster", 1): _forecaster_1,
+    ("Horde", 1): _horde_1,
+    ("questions", 1): _questions_1,
 }

@@ -5,8 +5,9 @@ import numbers
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.errors import NextingError
 
 Shape = tuple[int | str, ...]  # an axis that has a name may have any length
@@ -15,7 +16,7 @@ _ACCEPTED_KINDS = {"i": "iu", "f": "biuf", "c": "biufc"}
 _KIND_NAMES = {"i": "integers", "f": "real numbers", "c": "numbers"}
 
 
-def as_array(name: str, value: Any, dtype: DTypeLike, *shapes: Shape) -> NDArray[Any]:
+def as_array(name: str, value: Any, dtype: DTypeLike, *shapes: Shape) -> Array:
     """A contiguous array in one of these shapes. It may be `value` itself."""
     try:
         array = np.asarray(value)
@@ -42,6 +43,17 @@ def as_number(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
         raise NextingError(f"{name} is {value!r}; it must be a finite number, and not negative")
     return float(value)
+
+
+def as_positive(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise NextingError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
+def as_vector(name: str, value: Any, dtype: DTypeLike = np.float64) -> Array:
+    """A flat copy of one number or several."""
+    return as_array(name, value, dtype, (name,), ()).flatten()
 
 
 def _fits(found: Shape, wanted: Shape) -> bool:

@@ -1,29 +1,30 @@
 """Signals in, forecasts out."""
 
 import copy
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gvf_nexting.common import storage
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.storage import State
 from gvf_nexting.nexting.basis import checked_discounts
-from gvf_nexting.nexting.checks import as_array
-from gvf_nexting.nexting.forecasting import blend, engine, memory, surprise, threads
-from gvf_nexting.nexting.forecasting.readout import sum_rule
+from gvf_nexting.nexting.checks import as_array, as_positive, as_vector
+from gvf_nexting.nexting.forecasting import engine, readout, tables, threads
+from gvf_nexting.nexting.forecasting.blend import INTERVAL_90 as INTERVAL_90
+from gvf_nexting.nexting.forecasting.surprise import SURPRISE_ALARM as SURPRISE_ALARM
+from gvf_nexting.nexting.readings import chunks
+from gvf_nexting.nexting.saving import Saveable, restore, snapshot
 
-INTERVAL_90 = blend.INTERVAL_90  # forecast ± INTERVAL_90 · expected_error holds 90% of outcomes
-SURPRISE_ALARM = surprise.SURPRISE_ALARM
 MAX_SIGNALS = 2000
 MAX_INPUTS = 64
 MAX_HORIZON_STEPS = 1_000_000
-FORMAT_VERSION = 1
-_CHUNK_NUMBERS = 100_000
+_CHUNK_NUMBERS = 100_000  # forecasts that `outlook` holds at once; higher takes more memory
+_SETTINGS = ("signals", "rate", "horizons", "max_horizon", "inputs", "angles")
+_NO_DETAILS = np.empty((0, 0, 0)), np.empty((0, 0))
 
 
 class Outlook(NamedTuple):
@@ -35,13 +36,15 @@ class Outlook(NamedTuple):
     values: Floats  # (steps, discounts, signals)
 
 
-class Forecaster:
+class Forecaster(Saveable):
     """Forecasts of every signal at any horizon, inferred from GVFs that are learned online.
 
     A row holds one reading for each signal, then one for each input; NaN or infinity means no
     reading. Inputs help the forecasts but are not forecast. `angles` names the signals and inputs
     that wrap at ±π. Horizons are in seconds and `rate` is in rows per second.
     """
+
+    KIND, VERSION = "forecaster", 2
 
     def __init__(
         self,
@@ -58,10 +61,10 @@ class Forecaster:
         self.angles = _names(angles, "angles")
         _check_columns(self.signals, self.inputs, self.angles)
         self._width = len(self.signals) + len(self.inputs)
-        self.rate = _positive(rate, "rate")
+        self.rate = as_positive("rate", rate)
         if max_horizon is None:
             max_horizon = 2 * max(_seconds(horizons).tolist(), default=0.5)
-        self.max_horizon = _positive(max_horizon, "max_horizon")
+        self.max_horizon = as_positive("max_horizon", max_horizon)
         if self.max_horizon * self.rate > MAX_HORIZON_STEPS:
             raise NextingError(
                 f"max_horizon {self.max_horizon:g} s is more than {MAX_HORIZON_STEPS:,} steps at "
@@ -111,8 +114,7 @@ class Forecaster:
         values = np.empty((n_steps, len(weights), n_signals))
         ahead = np.concatenate([self._ahead, summed])
         length = max(1, _CHUNK_NUMBERS // (n_signals * max(1, len(ahead))))
-        for first in range(0, n_steps, length):
-            chunk = slice(first, first + length)
+        for chunk in chunks(n_steps, length):
             answers = self._run(table[chunk], ahead, (errors[chunk], surprise[chunk]))
             forecasts[chunk] = answers[:, :n_horizons]
             values[chunk] = weights @ answers[:, n_horizons:]
@@ -138,12 +140,12 @@ class Forecaster:
     @property
     def surprise(self) -> Floats:
         """(signals,): how unlike its forecasts each signal has just been; see SURPRISE_ALARM."""
-        return np.array(self._engine.watches["surprise"])
+        return np.array(self._engine.surprise["score"])
 
     @property
     def skill(self) -> Floats:
         """(horizons, signals): recent mean squared error over persistence's. Below 1 is useful."""
-        return engine.skill(self._engine.beliefs, self._ahead)
+        return readout.skill(self._engine.readout, self._ahead)
 
     def interrupt(self) -> None:
         """Mark a gap or a jump in time. What was learned stays, and nothing is learned across."""
@@ -154,8 +156,6 @@ class Forecaster:
         wraps = np.isin([*self.signals, *self.inputs], self.angles)
         self._engine = engine.new_engine(len(self.signals), wraps, self.max_horizon * self.rate)
         self._advance, self._ask = engine.bind(self._engine)
-        self._advance_many = partial(threads.run, self._engine)
-        self._no_details = np.empty((0, 0, 0)), np.empty((0, 0))
         self.learning = self._learning
         self.steps = 0
 
@@ -163,65 +163,41 @@ class Forecaster:
         self, signals: Sequence[str], inputs: Sequence[str] = (), angles: Sequence[str] = ()
     ) -> "Forecaster":
         """A forecaster of other columns. Those it shares by name keep what they learned alone."""
-        wider = Forecaster(
-            signals,
-            self.rate,
-            self.horizons,
-            max_horizon=self.max_horizon,
-            inputs=inputs,
-            angles=angles,
-        )
+        columns: State = {"signals": signals, "inputs": inputs, "angles": angles}
+        wider = Forecaster(**self._settings() | columns)
         kept = [
             name
             for name in self.signals
             if name in wider.signals and (name in self.angles) == (name in wider.angles)
         ]
         old, new = ([each.signals.index(name) for name in kept] for each in (self, wider))
-        memory.hand_on(self._engine, wider._engine, old, new)
+        tables.copy_signals(self._engine, wider._engine, old, new)
         wider.learning, wider.steps = self.learning, self.steps
         return wider
 
-    def state(self) -> storage.State:
-        """A copy of everything, which `from_state` carries on from."""
+    def _settings(self) -> State:
+        return {name: copy.copy(getattr(self, name)) for name in _SETTINGS}
+
+    def _state(self) -> State:
         return {
-            "version": FORMAT_VERSION,
-            "settings": {name: copy.copy(getattr(self, name)) for name in _SETTINGS},
+            "settings": self._settings(),
             "learning": self.learning,
             "steps": self.steps,
-            "learned": memory.state_of(self._engine),
+            "learned": snapshot(tables.learned(self._engine)),
         }
 
     @classmethod
-    def from_state(cls, state: storage.State) -> "Forecaster":
-        try:
-            if state["version"] != FORMAT_VERSION:
-                raise NextingError("the saved forecaster is from a later release; upgrade this one")
-            forecaster = cls(**state["settings"])
-            forecaster.learning, forecaster.steps = state["learning"], int(state["steps"])
-            memory.restore(forecaster._engine, state["learned"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise NextingError(
-                f"the saved forecaster is damaged ({error}); restore it or start afresh"
-            ) from error
+    def _restored(cls, state: State) -> "Forecaster":
+        forecaster = cls(**state["settings"])
+        forecaster.learning, forecaster.steps = state["learning"], int(state["steps"])
+        restore(tables.learned(forecaster._engine), state["learned"])
         return forecaster
 
-    def save(self, path: storage.PathLike) -> None:
-        storage.save(path, "forecaster", FORMAT_VERSION, self.state())
-
-    @classmethod
-    def load(cls, path: storage.PathLike) -> "Forecaster":
-        return cls.from_state(storage.load(path, "forecaster", FORMAT_VERSION))
-
-    def __reduce__(self) -> tuple[Callable[..., "Forecaster"], tuple[storage.State]]:
-        """Copies go through the state, as the compiled step is bound to this one's arrays."""
-        return self.from_state, (self.state(),)
-
-    def _run(
-        self, rows: Floats, ahead: Floats, details: tuple[Floats, Floats] | None = None
-    ) -> Floats:
+    def _run(self, rows: Floats, ahead: Floats, details: Sequence[Floats] = _NO_DETAILS) -> Floats:
         forecasts = np.empty((len(rows), len(ahead), len(self.signals)))
-        advance = self._advance if len(rows) < threads.WORTHWHILE_ROWS else self._advance_many
-        advance(rows, self.steps, ahead, forecasts, *(details or self._no_details))
+        is_short = len(rows) < threads.WORTHWHILE_ROWS
+        advance = self._advance if is_short else partial(threads.run, self._engine)
+        advance(rows, self.steps, ahead, forecasts, *details)
         self.steps += len(rows)
         return forecasts
 
@@ -235,7 +211,7 @@ class Forecaster:
         """The last rule is kept, as a node asks for the same discounts at every step."""
         asked = discounts.tolist() if isinstance(discounts, np.ndarray) else discounts
         if asked != self._summed[0]:
-            rule = sum_rule(_real_discounts(discounts), self.max_horizon * self.rate)
+            rule = readout.sum_rule(_real_discounts(discounts), self.max_horizon * self.rate)
             self._summed = (copy.copy(asked), *rule)
         return self._summed[1:]
 
@@ -250,9 +226,6 @@ class Forecaster:
 
     def _table(self, rows: ArrayLike) -> Floats:
         return as_array("rows", rows, np.float64, ("steps", self._width))
-
-
-_SETTINGS = ("signals", "rate", "horizons", "max_horizon", "inputs", "angles")
 
 
 def _names(names: Iterable[str], what: str) -> list[str]:
@@ -279,14 +252,8 @@ def _check_columns(signals: list[str], inputs: list[str], angles: list[str]) -> 
         raise NextingError(f'angle "{unknown[0]}" is not a signal or an input: {columns}')
 
 
-def _positive(value: float, name: str) -> float:
-    if not isinstance(value, int | float | np.integer | np.floating) or not 0 < value < math.inf:
-        raise NextingError(f"{name} must be a positive number, not {value!r}")
-    return float(value)
-
-
 def _seconds(horizons: ArrayLike) -> Floats:
-    seconds = as_array("horizons", horizons, np.float64, ("horizons",), ()).ravel()
+    seconds = as_vector("horizons", horizons)
     if not ((seconds > 0) & (seconds < np.inf)).all():
         raise NextingError(f"horizons must be positive times in seconds, not {seconds.tolist()}")
     return seconds

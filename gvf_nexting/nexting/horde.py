@@ -1,26 +1,29 @@
 """Horde: many general value functions, learned at once on the caller's features."""
 
+import copy
 import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gvf_nexting.common import storage
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.storage import State
 from gvf_nexting.nexting.checks import as_array, as_count, as_number
+from gvf_nexting.nexting.saving import Saveable
 from gvf_nexting.nexting.td import dense
-from gvf_nexting.nexting.td.loops import Steps
-from gvf_nexting.nexting.td.runner import Runner
-from gvf_nexting.nexting.td.threads import ThreadedRunner
+from gvf_nexting.nexting.td.loops import Transitions
+from gvf_nexting.nexting.td.runner import Runner, run_in_threads
 
 METHODS = {"td": dense.ACCUMULATING, "true_online": dense.TRUE_ONLINE, "gtd": dense.GRADIENT}
 MAX_WEIGHTS = 2**31
-_KIND, _FORMAT_VERSION = "Horde", 1
+_ARGUMENTS = ("n_features", "n_cumulants", "discounts", "trace_decay", "step_size", "method")
 
 
-class Horde:
+class Horde(Saveable):
     """Predicts the discounted sum of each cumulant at each discount, linearly in the features.
 
     `method` is "td" for TD(λ) with accumulating traces, "true_online" for true-online TD(λ), or
@@ -33,6 +36,8 @@ class Horde:
     `ratios`, each one number or one per discount. Only a `gain` belongs to x[t] itself: it takes
     the place of x[t] as the direction of learning, as in recursive least squares.
     """
+
+    KIND, VERSION = "Horde", 2
 
     def __init__(
         self,
@@ -67,17 +72,13 @@ class Horde:
             )
         self.trace_decay, self.method, self.dtype = decay.copy(), method, np.dtype(dtype)
         self.threads = min(as_count("threads", threads), self.n_cumulants)
-
-        def allocate(count: int) -> dense.Bank:
-            return dense.allocate(
-                self.n_features, count, self.discounts, decay, method=METHODS[method], dtype=dtype
-            )
-
-        self._runner = (
-            Runner(allocate(self.n_cumulants))
-            if self.threads == 1
-            else ThreadedRunner(allocate, self.n_cumulants, self.threads)
-        )
+        self._edges = np.arange(self.threads + 1) * self.n_cumulants // self.threads
+        allocate = partial(dense.allocate, method=METHODS[method], dtype=dtype)
+        self._runners = [  # one for each thread's cumulants
+            Runner(allocate(self.n_features, count, self.discounts, decay))
+            for count in np.diff(self._edges).tolist()
+        ]
+        self._pool = ThreadPoolExecutor(self.threads) if self.threads > 1 else None
         self._learning = True
         self._second_step_size = (
             None if second_step_size is None else as_number("second_step_size", second_step_size)
@@ -98,7 +99,7 @@ class Horde:
     ) -> Array:
         """Learn from the last transition, then predict: (n_cumulants, discounts)."""
         if discounts is ratios is gain is None:
-            predictions = self._runner.shortcut(False, features, cumulants)
+            predictions = self._runners[0].shortcut(False, features, cumulants)
             if predictions is not None:
                 return predictions
         x = as_array("features", features, self.dtype, (self.n_features,))
@@ -127,7 +128,7 @@ class Horde:
     ) -> Array:
         """`step` for binary features, given as the indices of the ones. A repeat counts once."""
         if discounts is ratios is None:
-            predictions = self._runner.shortcut(True, active, cumulants)
+            predictions = self._runners[0].shortcut(True, active, cumulants)
             if predictions is not None:
                 return predictions
         indices = as_array("active", active, np.int64, ("n_active",))
@@ -153,7 +154,8 @@ class Horde:
     def step_size(self, value: float) -> None:
         self._step_size = as_number("step_size", value)
         second = self._step_size if self._second_step_size is None else self._second_step_size
-        self._runner.set_step_sizes(self._step_size * self._learning, second * self._learning)
+        for runner in self._runners:
+            runner.bank.step_size[:] = (self._step_size, second) if self._learning else 0
 
     @property
     def learning(self) -> bool:
@@ -170,7 +172,8 @@ class Horde:
     @property
     def weights(self) -> Array:
         """A copy, (n_cumulants, discounts, n_features). Setting them also interrupts."""
-        return self._runner.weights().T.reshape(*self._shape, self.n_features)
+        table = np.hstack([runner.weights() for runner in self._runners])
+        return table.T.reshape(*self._shape, self.n_features)
 
     @weights.setter
     def weights(self, value: ArrayLike) -> None:
@@ -178,51 +181,28 @@ class Horde:
         weights = as_array("weights", value, self._own_discounts.dtype, shape)
         if not np.isfinite(weights).all():
             raise NextingError("weights holds NaN or infinity; they must all be finite")
-        self._runner.set_weights(weights.reshape(-1, self.n_features).T)
+        for runner, share in zip(self._runners, np.split(weights, self._edges[1:-1]), strict=True):
+            runner.set_weights(share.reshape(-1, self.n_features).T)
 
     def interrupt(self) -> None:
         """Mark a gap: drop the traces, and learn nothing from the transition into the next step."""
-        self._runner.interrupt()
+        for runner in self._runners:
+            runner.interrupt()
 
-    def state(self) -> storage.State:
-        """A copy of everything, which `from_state` carries on from."""
-        return {
-            "arguments": {
-                "n_features": self.n_features,
-                "n_cumulants": self.n_cumulants,
-                "discounts": self.discounts.copy(),
-                "trace_decay": self.trace_decay.copy(),
-                "step_size": self._step_size,
-                "method": self.method,
-                "second_step_size": self._second_step_size,
-                "dtype": self.dtype.name,
-                "threads": self.threads,
-            },
-            "learning": self._learning,
-            **self._runner.state(),
-        }
+    def _state(self) -> State:
+        arguments = {name: copy.copy(getattr(self, name)) for name in _ARGUMENTS}
+        arguments |= {"second_step_size": self._second_step_size, "dtype": self.dtype.name}
+        arguments["threads"] = self.threads
+        runners = [runner.state() for runner in self._runners]
+        return {"arguments": arguments, "learning": self._learning, "runners": runners}
 
     @classmethod
-    def from_state(cls, state: storage.State) -> "Horde":
-        try:
-            horde = cls(**state["arguments"])
-            horde._learning = bool(state["learning"])
-            horde._runner.restore(state)
-        except (KeyError, TypeError, ValueError) as error:
-            raise NextingError(f"the saved Horde is damaged ({error!r}); restore it") from error
+    def _restored(cls, state: State) -> "Horde":
+        horde = cls(**state["arguments"])
+        horde._learning = bool(state["learning"])
+        for runner, saved in zip(horde._runners, state["runners"], strict=True):
+            runner.restore(saved)
         return horde
-
-    def save(self, path: storage.PathLike) -> None:
-        storage.save(path, _KIND, _FORMAT_VERSION, self.state())
-
-    @classmethod
-    def load(cls, path: storage.PathLike) -> "Horde":
-        """The saved Horde, which carries on exactly where it stopped."""
-        return cls.from_state(storage.load(path, _KIND, _FORMAT_VERSION))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A copy member by member would lose the alignment, and the views, of its arrays.
-        return self.from_state, (self.state(),)
 
     def _advance(
         self,
@@ -241,7 +221,7 @@ class Horde:
             raise NextingError('method "true_online" is on-policy; use "gtd" to learn from ratios')
         if gain is not None and self.method == "gtd":
             raise NextingError('method "gtd" takes no gain; use "td" or "true_online"')
-        steps = Steps(
+        steps = Transitions(
             x,
             self._no_gains
             if gain is None
@@ -251,9 +231,12 @@ class Horde:
             _by_discount("ratios", ratios, lead, self._on_policy),
             np.empty((count, math.prod(self._shape)), self._own_discounts.dtype),
         )
-        self._runner.run(steps)
-        if not lead and discounts is ratios is gain is None:
-            self._runner.prepare_shortcut(steps, given, cumulants)
+        if self._pool:
+            run_in_threads(self._pool, self._runners, steps)
+        else:
+            self._runners[0].run(steps)
+            if not lead and discounts is ratios is gain is None:
+                self._runners[0].prepare_shortcut(steps, given, cumulants)
         return steps.predictions.reshape(lead + self._shape)
 
 

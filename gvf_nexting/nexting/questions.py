@@ -15,17 +15,18 @@ from gvf_nexting.common.jit import kernel
 from gvf_nexting.common.storage import State
 from gvf_nexting.nexting.answering import baselines
 from gvf_nexting.nexting.answering.baselines import NO_COLUMN
-from gvf_nexting.nexting.answering.features import LARGEST_READING, Situation, new_situation
-from gvf_nexting.nexting.checks import as_array
+from gvf_nexting.nexting.answering.features import QuestionFeatures, new_features
+from gvf_nexting.nexting.checks import as_array, as_positive
 from gvf_nexting.nexting.horde import Horde
-from gvf_nexting.nexting.td import dense
+from gvf_nexting.nexting.readings import chunks, held
+from gvf_nexting.nexting.saving import Saveable, restore, snapshot
 from gvf_nexting.nexting.tiles import TileCoder
 
 TIME = "time"  # the cumulant that is the length of a step
 FEATURES = ("dense", "tiles")
 MAX_QUESTIONS = 100
-_CHUNK = 1024  # rows whose features are held at once
-_UNSEEN = 0.01  # the share of a return that may lie past the last row for it to count as known
+_CHUNK = 1024  # rows whose features are held at once; higher takes more memory
+_UNSEEN = 0.01  # the share of a return that may lie past the last row; higher scores more rows
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,14 @@ def discount(time_scale: float, rate: float) -> float:
     return max(0.0, 1.0 - 1.0 / (time_scale * rate))
 
 
-class Questions:
+class Questions(Saveable):
     """Learns the answers from rows of raw signals, in any units, where NaN means "no reading".
 
     "dense" features are linear and learned by least squares, which is quick. "tiles" can also
     learn what is not linear, and take longer.
     """
+
+    KIND, VERSION = "questions", 2
 
     def __init__(
         self,
@@ -99,7 +102,7 @@ class Questions:
             raise NextingError(f"there are {len(questions)} questions; ask 1 to {MAX_QUESTIONS}")
         self.questions, self.columns, self.names = dict(questions), list(columns), list(questions)
         self.rate, self.features = float(rate), features
-        self._learning = True
+        self.learning = True  # False answers from what has been learned so far
         self.reset()
 
     def step(self, row: ArrayLike) -> Array:
@@ -110,8 +113,7 @@ class Questions:
     def run(self, rows: ArrayLike) -> Array:
         """The same as repeated `step`: (steps, columns) -> (steps, questions)."""
         table = as_array("rows", rows, np.float64, ("steps", len(self.columns)))
-        starts = range(0, max(len(table), 1), _CHUNK)
-        return np.concatenate([self._answer(table[start : start + _CHUNK]) for start in starts])
+        return np.concatenate([self._answer(table[at]) for at in chunks(len(table), _CHUNK)])
 
     def interrupt(self) -> None:
         """Mark a gap or a jump in time, across which nothing is learned."""
@@ -124,64 +126,52 @@ class Questions:
         terms = np.array([_terms(q, self.columns, self.rate) for q in self.questions.values()])
         self._table = np.pad(terms, [(0, 0), (0, baselines.N_COLUMNS - terms.shape[1])])
         gammas, dense = terms[:, baselines.GAMMA], self.features == "dense"
-        self._situation = new_situation(
-            is_own=np.isin(np.arange(len(self.columns)), terms[:, : baselines.WATCHED + 1]),
+        self._feature_state = new_features(
+            is_own=np.isin(np.arange(len(self.columns)), terms[:, : baselines.UNTIL + 1]),
             horizon=1 / (1 - gammas.max()),
             n_extra=baselines.PER_QUESTION * len(terms),
             dense=dense,
         )
-        n_features = self._situation.n_features
-        self._coder = None if dense else _tile_coder(self._situation)
+        n_features = self._feature_state.n_features
+        self._coder = None if dense else _tile_coder(self._feature_state)
         self._hordes = [_learner(gamma, n_features, self._coder) for gamma in gammas]
-        self.learning = self._learning
 
-    @property
-    def learning(self) -> bool:
-        """Set it to False to answer from what has been learned so far."""
-        return self._learning
-
-    @learning.setter
-    def learning(self, value: bool) -> None:
-        self._learning = bool(value)
-        for horde in self._hordes:
-            horde.learning = self._learning
-
-    def state(self) -> State:
-        """A copy of everything, which `from_state` carries on from."""
+    def _state(self) -> State:
         return {
             "questions": [[name, dataclasses.asdict(q)] for name, q in self.questions.items()],
             "columns": list(self.columns),
             "rate": self.rate,
             "features": self.features,
-            "learning": self._learning,
-            "situation": dense.state(self._situation),
+            "learning": bool(self.learning),
+            "feature_state": snapshot(self._feature_state),
             "table": self._table.copy(),
             "hordes": [horde.state() for horde in self._hordes],
         }
 
     @classmethod
-    def from_state(cls, state: State) -> "Questions":
+    def _restored(cls, state: State) -> "Questions":
         asked = {name: Question(**fields) for name, fields in state["questions"]}
         questions = cls(asked, state["columns"], state["rate"], state["features"])
-        dense.restore(questions._situation, state["situation"])
+        restore(questions._feature_state, state["feature_state"])
         questions._table[:] = state["table"]
         questions._hordes = [Horde.from_state(horde) for horde in state["hordes"]]
         questions.learning = state["learning"]
         return questions
 
     def _answer(self, rows: Array) -> Array:
-        features, gains = np.zeros((2, len(rows), self._situation.n_features))
-        posed = np.empty((len(self._table), 4, len(rows)))
-        baselines.pose(self._situation, self._table, rows, self._learning, features, gains, posed)
+        features, gains = x = np.zeros((2, len(rows), self._feature_state.n_features))
+        work = np.empty((len(self._table), 4, len(rows)))
+        baselines.prepare(self._feature_state, self._table, rows, bool(self.learning), x, work)
         active = None if self._coder is None else self._coder.encode(features)
         for q, horde in enumerate(self._hordes):
-            errors, discounts = posed[q, 0], posed[q, 1]
+            horde.learning = self.learning
+            errors, discounts = work[q, 0], work[q, 1]
             if active is None:
                 learned = horde.run(features, errors[:, None], discounts=discounts, gain=gains)
             else:
                 learned = horde.run_sparse(active, errors[:, None], discounts=discounts)
-            baselines.conclude(self._table[q], posed[q], learned.ravel())
-        return np.transpose(posed[:, 2])
+            baselines.add_corrections(self._table[q], work[q], learned.ravel())
+        return np.transpose(work[:, 2])
 
 
 def true_returns(question: Question, columns: Sequence[str], rate: float, rows: ArrayLike) -> Array:
@@ -191,10 +181,10 @@ def true_returns(question: Question, columns: Sequence[str], rate: float, rows: 
     cumulants, discounts = np.full(len(table), 1 / rate), np.full(len(table), gamma)
     unread = np.zeros(len(table), bool)
     if cumulant != NO_COLUMN:
-        cumulants = _held(table[:, int(cumulant)])
+        cumulants = held(table[:, [int(cumulant)]])[:, 0]
         unread |= np.isnan(cumulants)
     if until != NO_COLUMN:
-        watched = _held(table[:, int(until)])
+        watched = held(table[:, [int(until)]])[:, 0]
         discounts[(watched > above) | (watched < below)] = 0.0
         unread |= np.isnan(watched)
     return np.where(unread, np.nan, discounted_returns(cumulants, discounts))
@@ -224,17 +214,9 @@ def _sum_backwards(cumulants: Array, discounts: Array) -> Array:
     return returns
 
 
-def _held(readings: Array) -> Array:
-    """The latest reading at each step."""
-    is_reading = np.abs(readings) < LARGEST_READING
-    latest = np.maximum.accumulate(np.where(is_reading, np.arange(readings.size), 0))
-    return np.where(is_reading[latest], readings[latest], np.nan)
-
-
 def _terms(question: Question, columns: Sequence[str], rate: float) -> tuple[float, ...]:
     """The question in numbers, as the first columns of the table in baselines.py."""
-    if not 0 < rate < math.inf:
-        raise NextingError(f"rate is {rate}; it must be a positive number of steps per second")
+    rate = as_positive("rate", rate)
     for signal in question.signals:
         if signal not in columns:
             raise NextingError(
@@ -251,9 +233,9 @@ def _terms(question: Question, columns: Sequence[str], rate: float) -> tuple[flo
     )
 
 
-def _tile_coder(situation: Situation) -> TileCoder:
+def _tile_coder(state: QuestionFeatures) -> TileCoder:
     """On each signal's level, on its level together with a trend, and on the questions' own."""
-    levels, depths, n = situation.firsts, situation.depths, situation.n_features
+    levels, depths, n = state.firsts, state.depths, state.n_features
     groups = [[i] for i in (*np.unique(levels), *range(np.max(levels + depths), n))]
     groups += [[i, i + 1] for i in levels[depths > 1]]
     return TileCoder(np.full(n, -3.0), np.full(n, 3.0), groups, tiles=6)

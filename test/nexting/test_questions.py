@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gvf_nexting import NextingError
-from gvf_nexting.common import storage
+from gvf_nexting import Horde, NextingError
 from gvf_nexting.nexting.questions import FEATURES, Question, Questions, true_returns
 
 RATE = 20.0
@@ -76,7 +75,7 @@ def test_units_and_offsets_change_nothing(unit, offset, features):
 
 
 @pytest.mark.parametrize("question", [BUMP, SPEED])
-def test_holes_glitches_and_a_crowd_of_signals_do_little_harm(question):
+def test_holes_glitches_and_many_signals_do_little_harm(question):
     rng = np.random.default_rng(1)
     clean = np.hstack([drive(6000), rng.normal(size=(6000, 60)), np.full((6000, 2), [7, np.nan])])
     rows = clean.copy()
@@ -101,8 +100,8 @@ def test_steps_a_run_and_a_saved_state_agree(features, tmp_path):
     expected = whole.run(rows)
     assert_array_equal(np.isnan(expected), np.isnan(rows[:, 1:]))
     assert_array_equal([stepped.step(row) for row in rows[:300]], expected[:300])
-    storage.save(tmp_path / "saved.npz", "questions", 1, stepped.state())
-    loaded = Questions.from_state(storage.load(tmp_path / "saved.npz", "questions", 1))
+    stepped.save(tmp_path / "saved.npz")
+    loaded = Questions.load(tmp_path / "saved.npz")
     assert_array_equal(loaded.run(rows[300:]), expected[300:])
     loaded.reset()
     assert_array_equal(loaded.run(rows), expected)
@@ -112,10 +111,10 @@ def test_frozen_answers_stay_right_and_learn_nothing():
     rows, questions = drive(8000), Questions({"q": BUMP}, COLUMNS, RATE)
     questions.run(rows[:4000])
     questions.learning = False
-    before = questions.state()["hordes"][0]["bank"]["weights"]
+    before = Horde.from_state(questions.state()["hordes"][0]).weights
     errors = questions.run(rows[4000:])[:, 0] - true_returns(BUMP, COLUMNS, RATE, rows)[4000:]
     assert np.nanmean(np.abs(errors)) < 0.2
-    assert_array_equal(questions.state()["hordes"][0]["bank"]["weights"], before)
+    assert_array_equal(Horde.from_state(questions.state()["hordes"][0]).weights, before)
 
 
 @pytest.mark.parametrize(

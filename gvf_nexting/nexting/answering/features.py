@@ -6,22 +6,24 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inner_kernel
+from gvf_nexting.nexting.readings import LARGEST_READING, in_units
 from gvf_nexting.nexting.td.gain import new_covariances
 from gvf_nexting.nexting.td.simd import whole_lines
 
-LARGEST_READING = 1e100  # anything larger is no reading, like NaN: its square would overflow
-SHORTEST_MEMORY = 2000.0  # steps
+SHORTEST_MEMORY = 2000.0  # steps; higher is more exact, and slower to adapt
 _DEPTH = 4  # features of a signal: its level, and three trends
-_BUDGET = 256  # features for the signals that no question names, which bounds the cost
-_CLIP = 5.0
-_WILD = 1000.0  # times the range so far; a lone reading that far outside it is a glitch
+_BUDGET = 256  # features for the signals that no question names; the cost grows with its square
+_CLIP = 5.0  # on standardised features; higher lets outliers pull harder
+# A lone reading this many times the range so far outside it is a glitch; higher lets more through.
+# The Forecaster's gate would not do here: it holds back one-step pulses, which a question counts.
+_OUTLIER = 1000.0
 
-# The columns of Situation.signals. There is an average and a mean square for each feature.
-READING, HELD, COUNT, _LOW, _HIGH, _WAS_WILD, _AVERAGES = range(7)
+# The columns of QuestionFeatures.signals, with an average and a mean square for each feature.
+READING, HELD, COUNT, _LOW, _HIGH, _SUSPECT, _AVERAGES = range(7)
 _SQUARES = _AVERAGES + _DEPTH
 
 
-class Situation(NamedTuple):
+class QuestionFeatures(NamedTuple):
     """The features are a bias, those of the signals, and then those that the caller fills in."""
 
     firsts: Array  # (columns,): the first feature that each column adds to,
@@ -35,7 +37,7 @@ class Situation(NamedTuple):
     n_features: int
 
 
-def new_situation(is_own: Array, horizon: float, n_extra: int, dense: bool) -> Situation:
+def new_features(is_own: Array, horizon: float, n_extra: int, dense: bool) -> QuestionFeatures:
     """For answers that look `horizon` steps ahead and are about the columns where `is_own`."""
     n_own, n_others = is_own.sum(), (~is_own).sum()
     # Many signals go without trends; past the budget, their levels are added onto each other.
@@ -50,7 +52,7 @@ def new_situation(is_own: Array, horizon: float, n_extra: int, dense: bool) -> S
         n_features = whole_lines(n_features, np.float64)
     horizon = max(8.0, horizon)
     ridge = horizon**0.5  # long returns overlap, so each step says less about them
-    return Situation(
+    return QuestionFeatures(
         firsts=firsts,
         depths=np.where(is_own, _DEPTH, depth),
         shares=shares,
@@ -64,17 +66,17 @@ def new_situation(is_own: Array, horizon: float, n_extra: int, dense: bool) -> S
 
 
 @inner_kernel
-def observe(situation: Situation, row: Array, learning: bool, features: Array) -> None:
+def update_features(state: QuestionFeatures, row: Array, learning: bool, features: Array) -> None:
     """Add to zeroed `features` each signal's deviations from its averages, in usual sizes."""
-    features[0], windows = 1.0, situation.windows
+    features[0], windows = 1.0, state.windows
     for i in range(row.size):
-        signal = situation.signals[i]
+        signal = state.signals[i]
         if abs(row[i]) < LARGEST_READING:
             _hold(signal, row[i])
         elif signal[COUNT] == 0:
             continue
         signal[COUNT] += 1
-        for k in range(situation.depths[i]):
+        for k in range(state.depths[i]):
             if learning or k > 0:  # frozen weights need the mean and the units that they know
                 change = signal[HELD] - signal[_AVERAGES + k]
                 signal[_AVERAGES + k] += change / min(signal[COUNT], windows[k])
@@ -82,14 +84,14 @@ def observe(situation: Situation, row: Array, learning: bool, features: Array) -
             if learning:
                 change = deviation * deviation - signal[_SQUARES + k]
                 signal[_SQUARES + k] += change / min(signal[COUNT], windows[0])
-            feature = situation.shares[i] * _in_units(deviation, signal[_SQUARES + k])
-            features[situation.firsts[i] + k] += feature
+            feature = state.shares[i] * in_units(deviation, signal[_SQUARES + k], _CLIP)
+            features[state.firsts[i] + k] += feature
 
 
 @inner_kernel
 def as_level(signal: Array, value: float) -> float:
     """The level feature that the signal would have at this value."""
-    return _in_units(value - signal[_AVERAGES], signal[_SQUARES])
+    return in_units(value - signal[_AVERAGES], signal[_SQUARES], _CLIP)
 
 
 @inner_kernel
@@ -97,14 +99,9 @@ def _hold(signal: Array, reading: float) -> None:
     """Keep the latest reading, and the latest that is no glitch."""
     if signal[COUNT] == 0:
         signal[_LOW] = signal[_HIGH] = signal[_AVERAGES] = reading
-    margin = _WILD * (signal[_HIGH] - signal[_LOW])
-    is_wild = margin > 0 and not signal[_LOW] - margin <= reading <= signal[_HIGH] + margin
-    signal[READING], signal[_WAS_WILD] = reading, is_wild and not signal[_WAS_WILD]
-    if not signal[_WAS_WILD]:
+    margin = _OUTLIER * (signal[_HIGH] - signal[_LOW])
+    is_outlier = margin > 0 and not signal[_LOW] - margin <= reading <= signal[_HIGH] + margin
+    signal[READING], signal[_SUSPECT] = reading, is_outlier and not signal[_SUSPECT]
+    if not signal[_SUSPECT]:
         signal[HELD] = reading
         signal[_LOW], signal[_HIGH] = min(signal[_LOW], reading), max(signal[_HIGH], reading)
-
-
-@inner_kernel
-def _in_units(deviation: float, square: float) -> float:
-    return min(max(deviation / np.sqrt(square), -_CLIP), _CLIP) if square > 0 else 0.0

@@ -7,25 +7,24 @@ change is held back until the next one shows whether it was a glitch or a new le
 
 import numpy as np
 
-from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
-from gvf_nexting.nexting.forecasting.parts import Record
+from gvf_nexting.nexting.readings import LARGEST_READING, clip
 
-_LARGEST_READING = 1e100  # squares of larger ones overflow
-_GATE = 8.0  # times the largest recent change
-_GATE_MEMORY = 2000.0
-_CLOCK_MEMORY = 200.0
-_LONGEST_BRIDGE = 8  # lost readings in a row; more make a gap
-_HUSH = 3e-4  # a column whose changes stay within this share of its gate,
-_HUSH_READINGS = 300  # for this many moving readings, has changed scale
+_GATE = 8.0  # times the largest recent change is an outlier; higher lets more glitches through
+_GATE_MEMORY = 2000.0  # readings over which the gate narrows; higher keeps it wide after a jolt
+_CLOCK_MEMORY = 200.0  # readings in the mean interval; higher follows a new rate more slowly
+_LONGEST_BRIDGE = 8  # lost readings in a row that are interpolated; higher makes up more data
+_SCALE_DROP = 3e-4  # changes below this share of the gate hint at new units; higher resets sooner
+_SCALE_DROP_READINGS = 300  # of those in a row confirm it; higher mistakes fewer rests for it
 
 COLUMN = np.dtype(
     [
         ("wraps", np.bool_),
         ("suspect", np.bool_),  # the last reading is being held back
-        ("broken", np.bool_),  # the next reading does not continue the last
+        ("interrupted", np.bool_),  # the next reading does not continue the last
         ("rescaled", np.bool_),  # it has just changed scale
-        ("hushed", np.int32),
+        ("small_changes", np.int32),  # in a row
         ("reading", np.float64),  # the last one, trusted or not
         ("level", np.float64),  # the last trusted one
         ("change", np.float64),  # of the level in this step, or the jump at a restart
@@ -38,7 +37,7 @@ COLUMN = np.dtype(
         ("ticks", np.float64),  # per reading
     ]
 )
-HELD, RESTART = 0, -1  # what `admit` returns in place of a number of ticks
+HELD, RESTART = 0, -1  # what `filter_reading` returns in place of a number of ticks
 
 
 def new_columns(wraps: Array) -> Array:
@@ -50,26 +49,26 @@ def new_columns(wraps: Array) -> Array:
 
 
 @inline_kernel
-def admit(column: Record, reading: float) -> int:
-    """Take one step. Returns the ticks over which `column.change` came about, HELD or RESTART."""
+def filter_reading(column: Record, reading: float) -> int:
+    """Take one step. Returns the ticks that `column.change` took, HELD or RESTART."""
     column.age += 1
     column.change, column.rescaled = 0.0, False
     if not abs(reading) < np.inf:
         return HELD
-    reading = min(max(reading, -_LARGEST_READING), _LARGEST_READING)
+    reading = clip(reading, LARGEST_READING)
     change, latest = offset(column, reading, column.level), offset(column, reading, column.reading)
-    is_first, is_wild = np.isnan(change), abs(change) > column.gate
+    is_first, is_outlier = np.isnan(change), abs(change) > column.gate
     column.reading = reading
-    if is_wild and not column.suspect and not column.broken:
+    if is_outlier and not column.suspect and not column.interrupted:
         column.suspect = True
         return HELD
 
-    ticks = RESTART if is_first or column.broken else _clock(column)
+    ticks = RESTART if is_first or column.interrupted else _count_ticks(column)
     if column.suspect:
         column.suspects = 0.9 * column.suspects + 1
         column.glitches = 0.9 * column.glitches + (abs(change) < 0.25 * abs(latest))
-    if is_wild:
-        _widen(column, abs(change), abs(latest) if column.suspect else 0.0)
+    if is_outlier:
+        _widen_gate(column, abs(change), abs(latest) if column.suspect else 0.0)
         if abs(change) <= _GATE * column.gate:  # or else it is a new offset, not a movement
             column.change = change
         ticks = RESTART
@@ -77,7 +76,7 @@ def admit(column: Record, reading: float) -> int:
         column.change = change
         _follow_scale(column, abs(change))
         ticks = RESTART if column.rescaled else ticks
-    column.level, column.age, column.suspect, column.broken = reading, 0.0, False, False
+    column.level, column.age, column.suspect, column.interrupted = reading, 0.0, False, False
     return ticks
 
 
@@ -86,8 +85,8 @@ def present_level(column: Record) -> float:
     """The last reading, less as much of a suspect one as has tended to be a glitch."""
     level: float = column.reading
     if column.suspect:
-        doubt = column.glitches / (column.suspects + 0.25)
-        level -= doubt * offset(column, column.reading, column.level)
+        glitch_rate = column.glitches / (column.suspects + 0.25)
+        level -= glitch_rate * offset(column, column.reading, column.level)
     return level
 
 
@@ -101,7 +100,7 @@ def offset(column: Record, to: float, origin: float) -> float:
 
 
 @inline_kernel
-def _clock(column: Record) -> int:
+def _count_ticks(column: Record) -> int:
     """How many ticks a reading of this age stands for."""
     if column.intervals == 0 or (column.intervals < 4 and 3 * column.age < column.interval):
         column.intervals, column.interval = 0.0, column.age / (1 + column.suspect)
@@ -114,7 +113,7 @@ def _clock(column: Record) -> int:
 
 
 @inline_kernel
-def _widen(column: Record, jump: float, then: float) -> None:
+def _widen_gate(column: Record, jump: float, then: float) -> None:
     """The signal has jumped, and `then` moved on from there."""
     column.rescaled = column.gate == 0 or then > _GATE * column.gate
     column.gate = _GATE * ((then or jump) if column.rescaled else column.gate)
@@ -122,7 +121,7 @@ def _widen(column: Record, jump: float, then: float) -> None:
 
 @inline_kernel
 def _follow_scale(column: Record, size: float) -> None:
-    column.hushed = column.hushed + 1 if size < _HUSH * column.gate else 0
-    if column.hushed == _HUSH_READINGS:
-        column.gate, column.hushed, column.rescaled = _GATE**2 * size, 0, True
+    column.small_changes = column.small_changes + 1 if size < _SCALE_DROP * column.gate else 0
+    if column.small_changes == _SCALE_DROP_READINGS:
+        column.gate, column.small_changes, column.rescaled = _GATE**2 * size, 0, True
     column.gate = max(_GATE * size, column.gate * (1 - 1 / _GATE_MEMORY))

@@ -1,7 +1,7 @@
 """What the other signals and the inputs say of each signal's future.
 
 A few GVFs per signal are learned on the features of a whole group of neighbouring signals and of
-every input. Their predictions, the hints, are then features of that signal's own learners.
+every input. These cross-signal predictions are then features of the signal's own learners.
 Groups have a bounded size, so the cost grows in step with the number of signals.
 """
 
@@ -9,24 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
-from gvf_nexting.nexting.forecasting.features import N_HINTS, standardise
-from gvf_nexting.nexting.forecasting.parts import CROWD, NEGLIGIBLE, Record
+from gvf_nexting.nexting.forecasting.features import N_CROSS_SIGNAL, standardise
+from gvf_nexting.nexting.forecasting.learners import LARGE_MODEL_SIGNALS
+from gvf_nexting.nexting.readings import NEGLIGIBLE
 from gvf_nexting.nexting.td import dense
 from gvf_nexting.nexting.td.dense import Bank, forget, predictions, step
 from gvf_nexting.nexting.td.gain import new_covariances, update_gain
 from gvf_nexting.nexting.td.simd import whole_lines
 
-_GROUP_SIZE, _GROUP_SIZE_IN_A_CROWD = 32, 12
-DISCOUNTS = (0.0, 0.7, 0.92, 0.98)
-_WINDOWS = np.array([1.0, 4.0, 16.0, 64.0, 10_000.0])
+_GROUP_SIZE = 32  # signals that inform each other; a signal's cost grows in step with it
+_LARGE_MODEL_GROUP_SIZE = 12  # the same, past LARGE_MODEL_SIGNALS
+DISCOUNTS = (0.0, 0.7, 0.92, 0.98)  # higher ones tell of a later future, and are noisier
+_WINDOWS = np.array([1.0, 4.0, 16.0, 64.0, 10_000.0])  # of each column's moving averages, in steps
 _PER_COLUMN = len(_WINDOWS)
-_MEMORY, _SCALE_MEMORY, _RIDGE, _LIMIT = 1500.0, 20_000.0, 3.0, 8.0
-_DIVERGED = 1e6
+_MEMORY, _SCALE_MEMORY, _RIDGE, _LIMIT = 1500.0, 20_000.0, 3.0, 8.0  # as in LearnerConfig
+_DIVERGED = 1e6  # a prediction past this restarts its group; no sum of clipped changes is near it
 
 
-class Joint(NamedTuple):
+class JointLearner(NamedTuple):
     bank: Bank  # one learner for each group
     covariances: Array
     trends: Array  # (columns, 3, windows): deviations from moving averages, mean squares, count
@@ -34,12 +36,13 @@ class Joint(NamedTuple):
     work: Array
 
 
-def new_joint(n_signals: int, n_columns: int) -> Joint:
-    n_groups = -(-n_signals // (_GROUP_SIZE if n_signals <= CROWD else _GROUP_SIZE_IN_A_CROWD))
+def new_joint(n_signals: int, n_columns: int) -> JointLearner:
+    is_large = n_signals > LARGE_MODEL_SIGNALS
+    n_groups = -(-n_signals // (_LARGE_MODEL_GROUP_SIZE if is_large else _GROUP_SIZE))
     size = -(-n_signals // n_groups)
     n_features = 1 + _PER_COLUMN * (size + n_columns - n_signals)
     padded = whole_lines(n_features, np.float32)
-    return Joint(
+    return JointLearner(
         dense.allocate(n_features, size, DISCOUNTS, 1.0, count=n_groups),
         new_covariances(n_groups, padded, _RIDGE, np.float32),
         np.zeros((n_columns, 3, _PER_COLUMN)),
@@ -49,7 +52,7 @@ def new_joint(n_signals: int, n_columns: int) -> Joint:
 
 
 @inline_kernel
-def observe(joint: Joint, c: int, column: Record, restart: bool) -> None:
+def update_trends(joint: JointLearner, c: int, column: Record, restart: bool) -> None:
     """Bring column c's features up to date, on the clock of the rows."""
     trends, squares, count = joint.trends[c, 0], joint.trends[c, 1], joint.trends[c, 2]
     count[0] = 1.0 if column.rescaled else min(count[0] + 1, _SCALE_MEMORY)
@@ -62,9 +65,9 @@ def observe(joint: Joint, c: int, column: Record, restart: bool) -> None:
 
 
 @inline_kernel
-def hint(joint: Joint, turn: int, hints: Array) -> None:
-    """Learn from this row, and write each signal's `hints`."""
-    bank, n_signals, n_columns = joint.bank, len(hints), len(joint.trends)
+def learn_groups(joint: JointLearner, turn: int, out: Array) -> None:
+    """Learn from this row, and write each signal's cross-signal predictions to `out`."""
+    bank, n_signals, n_columns = joint.bank, len(out), len(joint.trends)
     shared, gain, changes = joint.work[0], joint.work[1], joint.work[2]
     size, n = bank.n_cumulants, bank.gain.shape[1]
     shared[0] = 1.0
@@ -84,7 +87,7 @@ def hint(joint: Joint, turn: int, hints: Array) -> None:
         values = predictions(bank, group)
         for member in range(size):
             unit = np.sqrt(joint.trends[first + member, 1, 0])
-            for k in range(N_HINTS):
-                if not abs(values[N_HINTS * member + k]) < _DIVERGED:
+            for k in range(N_CROSS_SIGNAL):
+                if not abs(values[N_CROSS_SIGNAL * member + k]) < _DIVERGED:
                     forget(bank, group)
-                hints[first + member, k] = unit * values[N_HINTS * member + k]
+                out[first + member, k] = unit * values[N_CROSS_SIGNAL * member + k]

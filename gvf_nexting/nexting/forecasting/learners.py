@@ -1,4 +1,4 @@
-"""Each signal's GVFs: discounted sums of its coming changes, learned at three tempos."""
+"""Each signal's GVFs: discounted sums of its coming changes, from three learners."""
 
 from typing import NamedTuple
 
@@ -8,65 +8,90 @@ from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.basis import spread_discounts
 from gvf_nexting.nexting.forecasting.features import CHANGE, N_FEATURES, standardise
-from gvf_nexting.nexting.forecasting.parts import CROWD
-from gvf_nexting.nexting.td import dense
-from gvf_nexting.nexting.td.dense import CARRY, Bank, dot, forget, predictions, step
+from gvf_nexting.nexting.td.dense import CARRY, Bank, allocate, dot, forget, predictions, step
 from gvf_nexting.nexting.td.gain import new_covariances, update_gain
 from gvf_nexting.nexting.td.simd import whole_lines
 
 
-class Tempo(NamedTuple):
-    n_features: int
-    pairs: int  # of conjugate discounts; one of each pair is learned
-    reach: float  # ticks; further ahead than this, the learner expects no more change
-    trace_decay: float
-    bootstrap: float  # damps the estimate that closes each return, which could feed on itself
-    memory: float  # ticks, for the weights
-    scale_memory: float  # ticks, for the size of the features
-    ridge: float
-    limit: float  # on standardised features
-    steadiness: float  # 1 weighs all ticks alike; near 0, calm ticks count for more
-    wariness: float  # how many times less the ticks of a fault count
+class LearnerConfig(NamedTuple):
+    n_features: int  # more fit more, learn later, and cost their square
+    pairs: int  # of conjugate discounts, of which one is learned; more follow more cycles
+    max_ticks: float  # beyond which it expects no more change; higher spreads its discounts thinner
+    trace_decay: float  # λ; higher has less bias and more variance
+    memory: float  # ticks, for the weights; higher is more exact, and slower to adapt
+    scale_memory: float  # ticks, for the features' sizes; higher follows loudness more slowly
+    ridge: float  # higher keeps nearer to persistence while data are few
+    bootstrap: float = 0.8  # of the estimate that closes a return; higher is truer, and can diverge
+    limit: float = 8.0  # on standardised features; higher lets outliers pull harder
+    noise_floor: float = 1.0  # near 0, calm ticks count for more; at 1, all count alike
+    fault_downweight: float = 0.0  # higher learns less from the ticks of a fault
 
 
-TEMPOS = (  # the whole past; the present regime; the signal's shape, whatever its size just now
-    Tempo(N_FEATURES, 24, np.inf, 1.0, 0.77, 5000.0, 20_000.0, 4.0, 8.0, 1.0, 300.0),
-    Tempo(16, 16, 200.0, 0.98, 0.8, 120.0, 120.0, 0.5, 5.0, 0.05, 0.0),
-    Tempo(8, 8, 200.0, 0.99, 0.8, 2000.0, 20.0, 15.0, 8.0, 1.0, 0.0),
+_WHOLE_PAST = LearnerConfig(
+    n_features=N_FEATURES,
+    pairs=24,
+    max_ticks=np.inf,
+    trace_decay=1.0,
+    memory=5000.0,
+    scale_memory=20_000.0,
+    ridge=4.0,
+    bootstrap=0.77,
+    fault_downweight=300.0,
 )
-_FEATURES_IN_A_CROWD = 16
-_USUAL_LEVERAGE = 0.35
-_NOISE_MEMORY = 30.0
-_DIVERGED = 1e9  # no discounted sum of clipped changes comes near this
+_PRESENT_REGIME = LearnerConfig(
+    n_features=16,
+    pairs=16,
+    max_ticks=200.0,
+    trace_decay=0.98,
+    memory=120.0,
+    scale_memory=120.0,
+    ridge=0.5,
+    limit=5.0,
+    noise_floor=0.05,
+)
+_SHAPE = LearnerConfig(  # of the signal, whatever its size just now
+    n_features=8,
+    pairs=8,
+    max_ticks=200.0,
+    trace_decay=0.99,
+    memory=2000.0,
+    scale_memory=20.0,
+    ridge=15.0,
+)
+CONFIGS = (_WHOLE_PAST, _PRESENT_REGIME, _SHAPE)
+N_LEARNERS = len(CONFIGS)
+LARGE_MODEL_SIGNALS = 256  # more get smaller learners; higher is more exact, and overflows caches
+_LARGE_MODEL_FEATURES = 16  # the most that those keep; likewise
+_USUAL_LEVERAGE = 0.35  # past it a forecast shrinks; higher trusts unfamiliar features more
+_NOISE_MEMORY = 30.0  # ticks; higher discounts a burst less, and for longer
+_DIVERGED = 1e9  # a value past this restarts its learner; no sum of clipped changes is near it
 
 
 class Learners(NamedTuple):
-    """One learner for each signal, all at the same tempo."""
+    """One learner for each signal, all with the same configuration."""
 
-    tempo: Tempo
+    config: LearnerConfig
     bank: Bank
     covariances: Array
     squares: Array  # (signals, features): running mean squares
     noise: Array  # (signals,): the recent mean square of the standardised change
 
 
-def discounts_of(tempo: Tempo, reach: float) -> Array:
+def discounts_of(config: LearnerConfig, max_steps: float) -> Array:
     """One of each conjugate pair, rounded as the learner holds them."""
-    return spread_discounts(min(reach, tempo.reach), tempo.pairs).astype(np.complex64)
+    return spread_discounts(min(max_steps, config.max_ticks), config.pairs).astype(np.complex64)
 
 
-def new_learners(tempo: Tempo, reach: float, n_signals: int) -> Learners:
-    if tempo.reach == np.inf:  # it must remember a few of its longest returns
-        tempo = tempo._replace(memory=max(tempo.memory, 2.0 * reach))
-    if n_signals > CROWD:
-        tempo = tempo._replace(n_features=min(tempo.n_features, _FEATURES_IN_A_CROWD))
-    n, discounts = tempo.n_features, discounts_of(tempo, reach)
+def new_learners(config: LearnerConfig, max_steps: float, n_signals: int) -> Learners:
+    if config.max_ticks == np.inf:  # it must remember a few of its longest returns
+        config = config._replace(memory=max(config.memory, 2.0 * max_steps))
+    if n_signals > LARGE_MODEL_SIGNALS:
+        config = config._replace(n_features=min(config.n_features, _LARGE_MODEL_FEATURES))
+    n, discounts = config.n_features, discounts_of(config, max_steps)
     return Learners(
-        tempo,
-        dense.allocate(
-            n, 1, discounts, tempo.trace_decay, count=n_signals, bootstrap=tempo.bootstrap
-        ),
-        new_covariances(n_signals, whole_lines(n, np.float32), tempo.ridge, np.float32),
+        config,
+        allocate(n, 1, discounts, config.trace_decay, count=n_signals, bootstrap=config.bootstrap),
+        new_covariances(n_signals, whole_lines(n, np.float32), config.ridge, np.float32),
         np.zeros((n_signals, n)),
         np.ones(n_signals),
     )
@@ -74,25 +99,19 @@ def new_learners(tempo: Tempo, reach: float, n_signals: int) -> Learners:
 
 @inline_kernel
 def learn(
-    learners: Learners,
-    s: int,
-    features: Array,
-    count: int,
-    doubt: float,
-    work: Array,
-    values: Array,
+    learners: Learners, s: int, x: Array, count: int, fault: float, work: Array, values: Array
 ) -> float:
-    """One tick of signal s. Writes its GVFs to `values`, and returns the unit that they are in."""
-    tempo, bank, covariance = learners.tempo, learners.bank, learners.covariances[s]
-    n, padded, learning = tempo.n_features, covariance.shape[1], bank.step_size[0] > 0
+    """One tick of signal s, with features x. Writes its GVFs to `values`; returns their unit."""
+    config, bank, covariance = learners.config, learners.bank, learners.covariances[s]
+    n, padded, learning = config.n_features, covariance.shape[1], bank.step_size[0] > 0
     standardised, gain = work[0, :padded], work[1, :padded]
     for i in range(padded):
         standardised[i] = gain[i] = 0.0
-    rate = learning / min(count, tempo.scale_memory)
-    standardise(features, learners.squares[s], rate, tempo.limit, standardised)
+    rate = learning / min(count, config.scale_memory)
+    standardise(x, learners.squares[s], rate, config.limit, standardised)
     if learning:
-        noise = _weigh(learners, s, standardised[CHANGE], doubt)
-        update_gain(covariance, standardised, gain, noise, tempo.memory, tempo.ridge, count)
+        noise = _update_noise(learners, s, standardised[CHANGE], fault)
+        update_gain(covariance, standardised, gain, noise, config.memory, config.ridge, count)
     step(bank, s, standardised[:n], gain[:n], standardised[CHANGE : CHANGE + 1])
 
     size = 0.0
@@ -101,11 +120,11 @@ def learn(
         size += abs(value.real) + abs(value.imag)
     if not size < _DIVERGED:
         forget(bank, s)
-        for k in range(2 * tempo.pairs):
+        for k in range(2 * config.pairs):
             values[k] = 0.0
-    # Features unlike any before have a leverage near 1, and what they foretell is a guess.
-    nerve = min((1 - dot(gain, standardised)) / (1 - _USUAL_LEVERAGE), 1.0) ** 2
-    return float(nerve * np.sqrt(learners.squares[s, CHANGE]))
+    # Features unlike any before have a leverage near 1, and their forecasts are unreliable.
+    confidence = min((1 - dot(gain, standardised)) / (1 - _USUAL_LEVERAGE), 1.0) ** 2
+    return float(confidence * np.sqrt(learners.squares[s, CHANGE]))
 
 
 @inline_kernel
@@ -117,11 +136,11 @@ def cut_traces(bank: Bank, m: int) -> None:
 
 
 @inline_kernel
-def _weigh(learners: Learners, s: int, change: float, doubt: float) -> float:
+def _update_noise(learners: Learners, s: int, change: float, fault: float) -> float:
     """This tick's noise. A burst also discounts the calm ticks whose returns it falls in."""
-    steadiness, before = learners.tempo.steadiness, learners.noise[s]
-    now = steadiness + (1 - steadiness) * change**2
-    noise: float = max(before + (now - before) / _NOISE_MEMORY, learners.tempo.wariness * doubt)
+    config, before = learners.config, learners.noise[s]
+    now = config.noise_floor + (1 - config.noise_floor) * change**2
+    noise: float = max(before + (now - before) / _NOISE_MEMORY, config.fault_downweight * fault)
     if noise > 1.1 * before:
         _shrink_traces(learners.bank, s, 1.1 * before / noise)
     learners.noise[s] = noise

@@ -1,45 +1,113 @@
-"""From GVFs to the change at any horizon: the basis's weights, tabulated once."""
+"""From GVFs to forecasts at any horizon, through a table of the basis's weights."""
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gvf_nexting.common.arrays import Array
-from gvf_nexting.common.jit import inline_kernel, kernel
+from gvf_nexting.common.jit import inline_kernel, kernel, lean_kernel
 from gvf_nexting.nexting.basis import DiscountBasis
-from gvf_nexting.nexting.forecasting.learners import TEMPOS, discounts_of
-from gvf_nexting.nexting.forecasting.parts import Changes
+from gvf_nexting.nexting.forecasting import blend, intake
+from gvf_nexting.nexting.forecasting.learners import CONFIGS, N_LEARNERS, discounts_of
 from gvf_nexting.nexting.td.simd import aligned_zeros, load, repeat, summed, width
 
-_EVERY_TICK = 256  # the table has a row for every tick up to here, and then spreads out
+_EVERY_TICK = 256  # the table has a row per tick up to here; higher is finer, and takes memory
 # Where each learner's GVFs start, as real and imaginary parts side by side, and where they end.
-STARTS = tuple(int(start) for start in np.cumsum([0, *(2 * tempo.pairs for tempo in TEMPOS)]))
+STARTS = tuple(int(start) for start in np.cumsum([0, *(2 * config.pairs for config in CONFIGS)]))
+
+
+class ReadoutState(NamedTuple):
+    """All that is needed to make a forecast."""
+
+    table: Array  # the basis's weights, by horizon
+    places: Array  # of the table's rows among the horizon bins
+    columns: Array
+    values: Array  # (signals, GVFs)
+    units: Array  # (signals, learners)
+    horizon_bins: Array  # (signals, bins)
+
+
+def new_readout(n_signals: int, wraps: Array, bins: tuple[int, ...]) -> ReadoutState:
+    return ReadoutState(
+        *_tabulate(bins),
+        intake.new_columns(wraps),
+        aligned_zeros((n_signals, STARTS[-1]), np.float32),
+        np.zeros((n_signals, N_LEARNERS)),
+        blend.new_bins(n_signals, bins),
+    )
+
+
+def skill(state: ReadoutState, ahead: Array) -> Array:
+    """(horizons, signals): the blend's loss over persistence's; NaN until it has been scored."""
+    columns, bins = state.columns[: len(state.values)], state.horizon_bins
+    ticks = np.outer(ahead, columns["ticks"] / columns["interval"])
+    place = np.interp(np.log(ticks), np.log(bins["ticks"][0]), np.arange(bins.shape[1]))
+    with np.errstate(invalid="ignore"):
+        ratios = bins["blended_loss"] / bins["loss"][..., blend.PERSISTENCE]
+    return np.asarray(ratios[np.arange(len(bins)), np.rint(place).astype(int)])
+
+
+@lean_kernel
+def answer(
+    state: ReadoutState, first: int, last: int, ahead: Array, forecasts: Array, errors: Array
+) -> None:
+    """Forecasts at these numbers of steps ahead, and the expected errors that there is room for."""
+    for s in range(first, last):
+        column, bins = state.columns[s], state.horizon_bins[s]
+        level, ticks_per_step = intake.present_level(column), column.ticks / column.interval
+        for h in range(len(ahead)):
+            row = _row_of(min((ahead[h] + column.age) * ticks_per_step, bins[-1].ticks))
+            place = state.places[int(row + 0.5)]
+            b = min(int(place), len(bins) - 2)
+            change = blend.blended(bins[b], bins[b + 1], place - b, changes(state, s, row))
+            forecasts[h, s] = intake.offset(column, level + change, 0.0)
+            if h < len(errors):
+                error = blend.expected_error(bins[b], bins[b + 1], place - b)
+                errors[h, s] = np.nan if np.isnan(level) else error
+
+
+@inline_kernel
+def score_forecasts(
+    state: ReadoutState, s: int, position: float, is_read: bool, learning: bool
+) -> float:
+    """Score the forecasts that are due and store new ones. Returns the next tick's change."""
+    bins, next_change = state.horizon_bins[s], 0.0
+    for b in range(len(bins)):
+        horizon, shorter = bins[b], bins[max(b - 1, 0)]
+        if blend.is_due(horizon, shorter):
+            if is_read:
+                blend.score(horizon, shorter, position, learning)
+            row = _row_of(float(horizon.ticks))
+            change = blend.add_pending(horizon, position, changes(state, s, row))
+            next_change = change if b == 0 else next_change
+    return next_change
 
 
 @functools.lru_cache(maxsize=8)
-def tabulate(ladder: tuple[int, ...]) -> tuple[Array, Array]:
-    """For each row of the table: the weights over all GVFs, and its place on the ladder."""
-    rows = np.arange(math.floor(row_of(float(ladder[-1]))) + 2)
+def _tabulate(bins: tuple[int, ...]) -> tuple[Array, Array]:
+    """For each row of the table: the weights over all GVFs, and its place among the bins."""
+    rows = np.arange(math.floor(_row_of(float(bins[-1]))) + 2)
     ticks = np.where(rows > _EVERY_TICK, _EVERY_TICK * np.exp(rows / _EVERY_TICK - 1), rows)
     parts = []
-    for tempo in TEMPOS:
-        learned = discounts_of(tempo, ladder[-1])
+    for config in CONFIGS:
+        learned = discounts_of(config, bins[-1])
         basis = DiscountBasis(np.concatenate([learned, learned.conj()]))
         # A conjugate discount has the conjugate weight and value, so it doubles the real part.
-        weights = basis.sum_weights(np.minimum(ticks, tempo.reach))[:, : tempo.pairs]
+        weights = basis.sum_weights(np.minimum(ticks, config.max_ticks))[:, : config.pairs]
         parts.append((2 * weights.conj()).astype(np.complex64, order="C").view(np.float32))
-    places = np.interp(np.log(np.maximum(ticks, 1)), np.log(ladder), np.arange(len(ladder)))
+    places = np.interp(np.log(np.maximum(ticks, 1)), np.log(bins), np.arange(len(bins)))
     table = aligned_zeros((len(rows), STARTS[-1]), np.float32)
     return np.concatenate(parts, axis=1, out=table), places
 
 
-def sum_rule(discounts: Array, reach: float) -> tuple[Array, Array]:
+def sum_rule(discounts: Array, max_steps: float) -> tuple[Array, Array]:
     """Horizons in steps, and weights over their forecasts that give each discounted sum.
 
     Forecasts are taken as straight between those horizons, and level beyond the last.
     """
-    last = max(1, math.floor(min(reach + 1e-6, 10 / (1 - discounts.max(initial=0)))))
+    last = max(1, math.floor(min(max_steps + 1e-6, 10 / (1 - discounts.max(initial=0)))))
     horizons = [1] if discounts.size else []
     while horizons and horizons[-1] < last:
         horizons.append(min(last, math.ceil(1.05 * horizons[-1])))
@@ -52,13 +120,14 @@ def sum_rule(discounts: Array, reach: float) -> tuple[Array, Array]:
 
 
 @kernel(_nrt=False)
-def row_of(ticks: float) -> float:
+def _row_of(ticks: float) -> float:
     return ticks if ticks <= _EVERY_TICK else _EVERY_TICK * (1 + math.log(ticks / _EVERY_TICK))
 
 
 @inline_kernel
-def read(table: Array, row: float, values: Array, units: Array, s: int) -> Changes:
+def changes(state: ReadoutState, s: int, row: float) -> blend.Changes:
     """Each learner's forecast of signal s's change, at a row of the table or between two."""
+    table, values, units = state.table, state.values, state.units
     return (
         units[s, 0] * _weighted(table, row, values, s, STARTS[0], STARTS[1]),
         units[s, 1] * _weighted(table, row, values, s, STARTS[1], STARTS[2]),

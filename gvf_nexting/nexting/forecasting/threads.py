@@ -1,7 +1,7 @@
 """Many rows at once, on several cores, with the same result to the last bit.
 
-The joint learner needs nothing from the signals' own learners, and they need only its hints. So it
-runs ahead, and behind it each few signals take a whole block of rows while they are in the cache.
+The joint learner needs nothing from the signals' own learners, and they need only its predictions.
+So it runs ahead, and behind it each few signals take a block of rows while they are in the cache.
 """
 
 import os
@@ -10,43 +10,42 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from gvf_nexting.common.arrays import Array
-from gvf_nexting.nexting.forecasting.engine import Engine, Share, bind
+from gvf_nexting.nexting.forecasting.engine import Engine, ThreadShare, bind
+from gvf_nexting.nexting.forecasting.features import N_CROSS_SIGNAL
+from gvf_nexting.nexting.readings import chunks
 from gvf_nexting.nexting.td.simd import aligned_zeros
 
-WORTHWHILE_ROWS = 256
-_BLOCK, _BLOCKS_AT_ONCE = 512, 16  # rows; and blocks, which bounds the memory for hints
-_SIGNALS_PER_SHARE = 5
+WORTHWHILE_ROWS = 256  # fewer are not worth starting threads; higher leaves more runs on one core
+_BLOCK = 512  # rows; higher hands over less often, and makes the other threads start later
+_BLOCKS_AT_ONCE = 16  # how far the joint learner may run ahead; higher takes more memory
+_SIGNALS_PER_SHARE = 5  # higher has less overhead, and spreads less evenly over the cores
 
 
 def run(engine: Engine, rows: Array, first_step: int, ahead: Array, *outputs: Array) -> None:
     """`engine.run`, shared among threads."""
-    n_signals, stretch = len(engine.features), _BLOCK * _BLOCKS_AT_ONCE
-    hints = np.empty((min(len(rows), stretch), *engine.hints.shape[1:]))
-    firsts = range(0, n_signals, _SIGNALS_PER_SHARE)
+    n_signals, blocks = len(engine.features), chunks(len(rows), _BLOCK)
+    ring = np.empty((min(len(rows), _BLOCK * _BLOCKS_AT_ONCE), n_signals, N_CROSS_SIGNAL))
+    leader = engine._replace(share=ThreadShare(True, 0, 0), cross_signal_predictions=ring)
     # Each share reads its columns again, into a copy. The joint learner's reading is kept.
     followers = [
-        engine._replace(
-            share=Share(False, first, min(first + _SIGNALS_PER_SHARE, n_signals)),
-            beliefs=engine.beliefs._replace(columns=engine.beliefs.columns.copy()),
+        leader._replace(
+            share=ThreadShare(False, signals.start, min(signals.stop, n_signals)),
+            readout=engine.readout._replace(columns=engine.readout.columns.copy()),
             ticks=engine.ticks.copy(),
-            hints=hints,
             work=aligned_zeros(engine.work.shape, engine.work.dtype),
         )
-        for first in firsts
+        for signals in chunks(n_signals, _SIGNALS_PER_SHARE)
     ]
-    leader = engine._replace(share=Share(True, 0, 0), hints=hints)
 
-    def take(share: Engine, start: int) -> None:
-        block = slice(start, start + _BLOCK)
-        bind(share)[0](rows[block], first_step + start, ahead, *(out[block] for out in outputs))
+    def take(share: Engine, at: slice) -> None:
+        bind(share)[0](rows[at], first_step + at.start, ahead, *(out[at] for out in outputs))
 
     def follow(share: Engine) -> None:
-        for start, hinted in blocks:
-            hinted.result()
-            take(share, start)
+        for block, joint_step in led:
+            joint_step.result()
+            take(share, block)
 
     with ThreadPoolExecutor(1) as lead, ThreadPoolExecutor(os.cpu_count()) as pool:
-        for begin in range(0, len(rows), stretch):
-            starts = range(begin, min(begin + stretch, len(rows)), _BLOCK)
-            blocks = [(start, lead.submit(take, leader, start)) for start in starts]
+        for some in chunks(len(blocks), _BLOCKS_AT_ONCE):
+            led = [(block, lead.submit(take, leader, block)) for block in blocks[some]]
             list(pool.map(follow, followers))

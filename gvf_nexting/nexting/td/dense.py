@@ -9,26 +9,15 @@ GVF `c * n_discounts + d` predicts cumulant c at discount d. A trace belongs to 
 tables by discount repeat their columns until any line of GVFs finds its discounts side by side.
 """
 
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gvf_nexting.common.arrays import Array
-from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.jit import FAST_MATH, inner_kernel, kernel, lean_kernel
-from gvf_nexting.common.storage import State
-from gvf_nexting.nexting.td.simd import (
-    aligned_zeros,
-    flushed,
-    load,
-    repeat,
-    store,
-    whole_lines,
-    width,
-)
-
-Tables = TypeVar("Tables")
+from gvf_nexting.nexting.td import simd
+from gvf_nexting.nexting.td.simd import aligned_zeros, flushed, load, repeat, store, width
 
 ACCUMULATING, TRUE_ONLINE, GRADIENT = range(3)
 
@@ -41,7 +30,7 @@ DISCOUNT, TRACE_DECAY, RATIO, CARRY, DECAY, SCALE, OVERLAP = range(7)
 LAST_OVERLAP, LAST_SQUARE, TRACE_ALONG_LAST, TRACE_SQUARE = range(7, 11)  # see gradient.py
 
 FIRST = cast(int, np.int64(0))  # a literal 0 would compile a kernel once more, just for it
-ROWS_AT_ONCE = 8  # as many streams as a prefetcher follows
+ROWS_AT_ONCE = 8  # higher stores less often, until the prefetcher loses track of the rows
 
 
 class Bank(NamedTuple):
@@ -70,24 +59,23 @@ def allocate(
     n_cumulants: int,
     discounts: ArrayLike,
     trace_decay: ArrayLike,
-    step_size: float = 1.0,
     method: int = TRUE_ONLINE,
     count: int = 1,
     dtype: DTypeLike = np.float32,
     bootstrap: float = 1.0,
 ) -> Bank:
-    """`count` learners with zero weights. `dtype` is the precision of the real inputs.
+    """`count` learners with zero weights and step size 1. `dtype` is the real inputs' precision.
 
     True-online TD stands `bootstrap` times its own estimate in for the unseen rest of a return.
     Below 1 that keeps a second-order gain from feeding back on itself where |γ| is near 1.
     """
     discounts = np.asarray(discounts)
     number = number_type(discounts, dtype)
-    line = whole_lines(1, number)
+    line = simd.whole_lines(1, number)
     offsets = np.arange(0, n_cumulants * discounts.size, line) % discounts.size
     if method == GRADIENT:  # its second set of weights follows the first, on the same traces
         offsets = np.tile(offsets, 2)
-    n_gvfs, n_traces = offsets.size * line, whole_lines(int(offsets.max()) + line, number)
+    n_gvfs, n_traces = offsets.size * line, simd.whole_lines(int(offsets.max()) + line, number)
     n_rows = 1 + (TRACE_SQUARE if method == GRADIENT else OVERLAP)
     by_discount = aligned_zeros((count, n_rows, n_traces), number)
     by_discount[:, DISCOUNT] = np.resize(discounts, n_traces)
@@ -100,7 +88,7 @@ def allocate(
         by_gvf=aligned_zeros((count, ALONG_GAIN + 1, n_gvfs), number),
         by_discount=by_discount,
         offsets=offsets,
-        step_size=np.array([step_size, step_size], dtype),
+        step_size=np.ones(2, dtype),
         n_cumulants=n_cumulants,
         n_discounts=discounts.size,
         method=method,
@@ -142,10 +130,8 @@ def sweep(
             for i in range(start, stop):
                 weight_g = load(weights, i, g) + along_g * load(traces, i, d)
                 weight_h = load(weights, i, h) + along_h * load(traces, i, e)
-                value_g, value_h = (
-                    value_g + weight_g * features[i],
-                    value_h + weight_h * features[i],
-                )
+                value_g = value_g + weight_g * features[i]
+                value_h = value_h + weight_h * features[i]
                 store(weights, i, g, weight_g)
                 store(weights, i, h, weight_h)
             store(by_gvf, VALUE, g, value_g)
@@ -243,13 +229,9 @@ def forget(bank: Bank, m: int) -> None:
     bank.by_discount[m, CARRY:] = 0
 
 
-def set_step_size(bank: Bank, step_size: float) -> None:
-    bank.step_size[0] = step_size
-
-
 def current_weights(bank: Bank) -> Array:
     """A copy of the weights, with the change that the last transition asked for."""
-    line = whole_lines(1, bank.weights.dtype)
+    line = simd.whole_lines(1, bank.weights.dtype)
     columns = (bank.offsets[:, None] + np.arange(line)).ravel()
     weights: Array = bank.traces[:, :, columns]
     weights *= bank.by_gvf[:, None, ALONG_TRACE]
@@ -270,22 +252,3 @@ def restart(bank: Bank, weights: Array) -> None:
 def interrupt(bank: Bank) -> None:
     """Keep what was learned, but learn nothing from the transition into the next step."""
     restart(bank, current_weights(bank))
-
-
-def state(tables: Any) -> State:
-    """Copies of the arrays in a named tuple such as a Bank."""
-    items = tables._asdict().items()
-    return {name: table.copy() for name, table in items if isinstance(table, np.ndarray)}
-
-
-def restore(tables: Any, saved: State) -> None:
-    """Copy what `state` returned into a named tuple of the same shape."""
-    for name, table in tables._asdict().items():
-        if isinstance(table, np.ndarray):
-            if np.shape(saved.get(name, ())) != table.shape:
-                raise NextingError(f"the saved {name} do not fit this learner; name another file")
-            table[...] = saved[name]
-
-
-def copy(tables: Tables) -> Tables:
-    return cast(Tables, cast(Any, tables)._replace(**state(tables)))

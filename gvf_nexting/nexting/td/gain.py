@@ -41,8 +41,8 @@ def update_gain(
         store(gains, 0, j, even + odd)
     spread = noise + dot(gain, features)
     chosen = turn % n
-    doubt = covariance[chosen, chosen] - gain[chosen] ** 2 / spread
-    if not (spread >= noise and doubt > 0):  # rounding has cost P its positiveness
+    variance = covariance[chosen, chosen] - gain[chosen] ** 2 / spread
+    if not (spread >= noise and variance > 0):  # rounding has cost P its positiveness
         for i in range(n):
             gain[i] = 0
             for j in range(n):
@@ -50,7 +50,7 @@ def update_gain(
         return
 
     # Both terms are written as u uᵀ, so that rounding leaves P exactly symmetric.
-    by_spread, by_ridge = real(spread**-0.5), real((memory / (n * ridge) + doubt) ** -0.5)
+    by_spread, by_ridge = real(spread**-0.5), real((memory / (n * ridge) + variance) ** -0.5)
     overlap, growth = real(gain[chosen] / spread), real(1 + 1 / memory)
     for j in range(0, n, width(covariance)):
         column = load(covariance, chosen, j) - load(gains, 0, j) * overlap

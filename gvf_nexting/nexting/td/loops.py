@@ -6,28 +6,20 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inner_kernel, kernel, lean_kernel
-from gvf_nexting.nexting.td.dense import (
-    DISCOUNT,
-    FIRST,
-    GRADIENT,
-    PREDICTION,
-    RATIO,
-    Bank,
-    dot,
-    step,
-)
+from gvf_nexting.nexting.td import dense
+from gvf_nexting.nexting.td.dense import DISCOUNT, GRADIENT, PREDICTION, RATIO, Bank
 from gvf_nexting.nexting.td.gradient import correct_gradient
 from gvf_nexting.nexting.td.sparse import Journal, step_sparse
 
 # What a loop returns in place of a step number, before it has learned anything.
-BAD_FEATURES, BAD_GAINS, BAD_CUMULANTS, BAD_DISCOUNTS, BAD_RATIOS, BAD_ACTIVE = range(-6, 0)
+BAD_FEATURES, BAD_GAINS, BAD_CUMULANTS, BAD_DISCOUNTS, BAD_RATIOS = range(-5, 0)
 
-# The watch array. No return so far could exceed LARGEST_CUMULANT * LONGEST_HORIZON, and weights
+# The bounds array. No return so far could exceed LARGEST_CUMULANT * LONGEST_HORIZON, and weights
 # that the caller set add up to FIRST_WEIGHTS. ALARM is ten times the sum of the two.
 STEPS, LARGEST_CUMULANT, DISCOUNT_NOW, HORIZON, LONGEST_HORIZON, FIRST_WEIGHTS, ALARM = range(7)
 
 
-class Steps(NamedTuple):
+class Transitions(NamedTuple):
     """A row per step. The last row of discounts and of ratios holds on, also into later calls."""
 
     features: Array  # or the indices of the active ones
@@ -43,52 +35,46 @@ class Steps(NamedTuple):
 
 
 @lean_kernel
-def run_dense(bank: Bank, watch: Array, steps: Steps, start: int, stop: int) -> int:
+def run_dense(bank: Bank, bounds: Array, steps: Transitions, start: int, stop: int) -> int:
     """Take steps from `start` up to `stop` or an alarm, and return where it got to.
 
     From the start, it first checks all the input.
     """
-    if start == 0:
-        if not _within(steps.features, -np.inf, np.inf):
-            return BAD_FEATURES
-        fault = _fault(steps)
-        if fault:
-            return fault
+    fault = 0 if start else _fault(steps, -np.inf, np.inf)
+    if fault:
+        return fault
     for t in range(start, stop):
         features = steps.features[t]
-        _begin(bank, watch, steps, t)
+        _begin(bank, bounds, steps, t)
         gain = steps.gains[t] if len(steps.gains) else features
-        step(bank, FIRST, features, gain, steps.cumulants[t])
+        dense.step(bank, dense.FIRST, features, gain, steps.cumulants[t])
         if bank.method == GRADIENT:
-            correct_gradient(bank, dot(features, features))
-        if not _finish(bank, watch, steps.predictions[t]):
+            correct_gradient(bank, dense.dot(features, features))
+        if not _finish(bank, bounds, steps.predictions[t]):
             return t
     return stop
 
 
 @lean_kernel
 def run_sparse(
-    bank: Bank, watch: Array, steps: Steps, journal: Journal, start: int, stop: int
+    bank: Bank, bounds: Array, steps: Transitions, journal: Journal, start: int, stop: int
 ) -> int:
     """`run_dense` for binary features."""
-    if start == 0:
-        if not _within(steps.features, -1.0, float(journal.history.size)):
-            return BAD_ACTIVE
-        fault = _fault(steps)
-        if fault:
-            return fault
+    fault = 0 if start else _fault(steps, -1.0, float(journal.history.size))
+    if fault:
+        return fault
     for t in range(start, stop):
-        _begin(bank, watch, steps, t)
+        _begin(bank, bounds, steps, t)
         n_active = step_sparse(bank, journal, steps.features[t], steps.cumulants[t])
         if bank.method == GRADIENT:
             correct_gradient(bank, bank.gain.dtype.type(n_active))
-        if not _finish(bank, watch, steps.predictions[t]):
+        if not _finish(bank, bounds, steps.predictions[t]):
             return t
     return stop
 
 
 @kernel(_nrt=False, nogil=False)
-def stage(features: Array, cumulants: Array, to_features: Array, to_cumulants: Array) -> bool:
+def copy_input(features: Array, cumulants: Array, to_features: Array, to_cumulants: Array) -> bool:
     """Copy a step's input if it has the right shapes, in a third of the time that NumPy takes."""
     if features.shape != to_features.shape or cumulants.shape != to_cumulants.shape:
         return False
@@ -110,7 +96,9 @@ def _within(table: Array, low: float, high: float) -> bool:
 
 
 @inner_kernel
-def _fault(steps: Steps) -> int:
+def _fault(steps: Transitions, low: float, high: float) -> int:
+    if not _within(steps.features, low, high):
+        return BAD_FEATURES
     if not _within(steps.gains, -np.inf, np.inf):
         return BAD_GAINS
     if not _within(steps.cumulants, -np.inf, np.inf):
@@ -130,7 +118,7 @@ def _square(number: complex) -> float:
 
 
 @inner_kernel
-def _begin(bank: Bank, watch: Array, steps: Steps, t: int) -> None:
+def _begin(bank: Bank, bounds: Array, steps: Transitions, t: int) -> None:
     """Hand step t's discounts and ratios to the bank, and raise the alarm's level to suit."""
     by_discount, n = bank.by_discount[0], bank.n_discounts
     if t < len(steps.discounts) or t < len(steps.ratios):
@@ -143,22 +131,22 @@ def _begin(bank: Bank, watch: Array, steps: Steps, t: int) -> None:
         for d in range(n, by_discount.shape[1]):
             by_discount[DISCOUNT, d] = by_discount[DISCOUNT, d - n]
             by_discount[RATIO, d] = by_discount[RATIO, d - n]
-        watch[DISCOUNT_NOW] = np.sqrt(largest)
-    largest = watch[LARGEST_CUMULANT]
+        bounds[DISCOUNT_NOW] = np.sqrt(largest)
+    largest = bounds[LARGEST_CUMULANT]
     for c in range(bank.n_cumulants):
         largest = max(largest, abs(steps.cumulants[t, c]))
-    watch[STEPS] += 1
-    watch[LARGEST_CUMULANT] = largest
-    watch[HORIZON] = 1 + watch[DISCOUNT_NOW] * watch[HORIZON]
-    watch[LONGEST_HORIZON] = max(watch[LONGEST_HORIZON], watch[HORIZON])
-    bound = largest * watch[LONGEST_HORIZON] + watch[FIRST_WEIGHTS]
-    watch[ALARM] = min(10 * bound, np.finfo(bank.gain.dtype).max)
+    bounds[STEPS] += 1
+    bounds[LARGEST_CUMULANT] = largest
+    bounds[HORIZON] = 1 + bounds[DISCOUNT_NOW] * bounds[HORIZON]
+    bounds[LONGEST_HORIZON] = max(bounds[LONGEST_HORIZON], bounds[HORIZON])
+    bound = largest * bounds[LONGEST_HORIZON] + bounds[FIRST_WEIGHTS]
+    bounds[ALARM] = min(10 * bound, np.finfo(bank.gain.dtype).max)
 
 
 @inner_kernel
-def _finish(bank: Bank, watch: Array, out: Array) -> bool:
+def _finish(bank: Bank, bounds: Array, out: Array) -> bool:
     """Copy the predictions out. False if one is past the alarm, or is NaN."""
-    predictions, alarm, calm = bank.by_gvf[0, PREDICTION], bank.gain.dtype.type(watch[ALARM]), True
+    predictions, alarm, calm = bank.by_gvf[0, PREDICTION], bank.gain.dtype.type(bounds[ALARM]), True
     for g in range(out.size):
         out[g] = predictions[g]
         calm &= abs(predictions[g].real) + abs(predictions[g].imag) <= alarm

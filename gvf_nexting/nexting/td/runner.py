@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from concurrent.futures import Executor, wait
 from typing import Any
 
 import numba
@@ -11,16 +12,13 @@ import numpy as np
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.storage import State
+from gvf_nexting.nexting.saving import restore, snapshot
 from gvf_nexting.nexting.td import dense, loops, sparse
-from gvf_nexting.nexting.td.loops import Steps, stage
+from gvf_nexting.nexting.td.loops import Transitions, copy_input
 
 _USUAL = (np.float64, np.float32, np.int64, np.int32)
-_HOPELESS = 1e4  # times the alarm's level
-_CALM_STEPS = 1000  # without an alarm, after which the weights count as sound again
-
-
-class Diverged(NextingError):
-    """Learning blew up. The Horde is back at the weights that it had as that began."""
+_DIVERGED = 1e4  # times the alarm's level; higher puts up with larger passing errors
+_CALM_STEPS = 1000  # without an alarm, after which weights count as sound; higher undoes more
 
 
 def no_shortcut(is_sparse: bool, features: Any, cumulants: Any) -> Array | None:
@@ -29,17 +27,17 @@ def no_shortcut(is_sparse: bool, features: Any, cumulants: Any) -> Array | None:
 
 
 class Runner:
-    """A bank of one learner, its journal while features come as indices, and its watch."""
+    """A bank of one learner, its journal while features come as indices, and its bounds."""
 
     def __init__(self, bank: dense.Bank) -> None:
         self.bank = bank
         self._journal: sparse.Journal | None = None
-        self._watch = np.zeros(loops.ALARM + 1)
+        self._bounds = np.zeros(loops.ALARM + 1)
         self._sound_weights, self._last_alarm = bank.weights, -math.inf
         self._compiled: dict[bool, Callable[..., int]] = {}
         self.shortcut: Callable[[bool, Any, Any], Array | None] = no_shortcut
 
-    def run(self, steps: Steps) -> None:
+    def run(self, steps: Transitions) -> None:
         """Fill in `steps.predictions`. Features of type int64 are indices."""
         self.shortcut, done, count = no_shortcut, 0, len(steps.features)
         if steps.is_sparse and self._journal is None and count:
@@ -50,7 +48,7 @@ class Runner:
                 self._handle_stop(steps, done)
                 done += 1
 
-    def prepare_shortcut(self, step: Steps, features: Any, cumulants: Any) -> None:
+    def prepare_shortcut(self, step: Transitions, features: Any, cumulants: Any) -> None:
         """After a step on these arguments, make `shortcut` take more like them at little cost."""
         if not all(type(a) is np.ndarray and a.dtype in _USUAL for a in (features, cumulants)):
             return
@@ -58,9 +56,9 @@ class Runner:
         own_x, own_c = step.features[0].copy(), step.cumulants[0].copy()
         out = step.predictions.reshape(own_c.size, -1).copy()
         unchanged = step.discounts[:0], step.ratios[:0]
-        own = Steps(own_x[None], step.gains, own_c[None], *unchanged, out.reshape(1, -1))
+        own = Transitions(own_x[None], step.gains, own_c[None], *unchanged, out.reshape(1, -1))
         call = functools.partial(self._loop(own), 0, 1)
-        stage(features, cumulants, own_x, own_c)  # compiles now, not in the next step
+        copy_input(features, cumulants, own_x, own_c)  # compiles now, not in the next step
 
         def shortcut(is_sparse: bool, x: Any, c: Any) -> Array | None:
             if not (
@@ -68,7 +66,7 @@ class Runner:
                 and type(x) is type(c) is np.ndarray
                 and x.dtype is x_type
                 and c.dtype is c_type
-                and stage(x, c, own_x, own_c)
+                and copy_input(x, c, own_x, own_c)
             ):
                 return None
             if (stop := call()) < 1:
@@ -81,8 +79,8 @@ class Runner:
         """(features, GVFs). A journal is settled in a copy, so that looking changes nothing."""
         bank = self.bank
         if self._journal is not None:
-            bank = dense.copy(bank)
-            sparse.settle(bank, dense.copy(self._journal))
+            bank = bank._replace(**snapshot(bank))
+            sparse.settle(bank, self._journal._replace(**snapshot(self._journal)))
         weights: Array = dense.current_weights(bank)[0, :, : bank.n_cumulants * bank.n_discounts]
         return weights
 
@@ -90,27 +88,24 @@ class Runner:
         table = np.zeros_like(self.bank.weights)
         table[0, :, : weights.shape[1]] = weights
         self._restart(table)
-        self._watch[loops.FIRST_WEIGHTS] = np.abs(weights).sum(axis=0).max()
-
-    def set_step_sizes(self, first: float, second: float) -> None:
-        self.bank.step_size[:] = first, second
+        self._bounds[loops.FIRST_WEIGHTS] = np.abs(weights).sum(axis=0).max()
 
     def interrupt(self) -> None:
         self._close_journal()
         dense.interrupt(self.bank)
 
     def state(self) -> State:
-        journal = None if self._journal is None else dense.state(self._journal)
-        return {"bank": dense.state(self.bank), "journal": journal, "watch": self._watch.copy()}
+        journal = None if self._journal is None else snapshot(self._journal)
+        return {"bank": snapshot(self.bank), "journal": journal, "bounds": self._bounds.copy()}
 
     def restore(self, state: State) -> None:
-        dense.restore(self.bank, state["bank"])
-        self._watch[:] = state["watch"]
+        restore(self.bank, state["bank"])
+        self._bounds[:] = state["bounds"]
         if state["journal"] is not None:
             self._journal = sparse.open_journal(self.bank)
-            dense.restore(self._journal, state["journal"])
+            restore(self._journal, state["journal"])
 
-    def _loop(self, steps: Steps) -> Callable[[int, int], int]:
+    def _loop(self, steps: Transitions) -> Callable[[int, int], int]:
         """The loop for these steps, as a function of where to start and stop.
 
         It skips Numba's check of argument types, which takes ten times a small learner's step.
@@ -121,13 +116,13 @@ class Runner:
             self._close_journal()
         elif self._journal is None:
             self._journal = sparse.open_journal(self.bank)
-        arguments = (self.bank, self._watch, steps, *([self._journal] if is_sparse else []))
+        arguments = (self.bank, self._bounds, steps, *([self._journal] if is_sparse else []))
         if is_sparse not in self._compiled:
             loop: Any = loops.run_sparse if is_sparse else loops.run_dense
             self._compiled[is_sparse] = loop.compile(tuple(map(numba.typeof, (*arguments, 0, 0))))
         return functools.partial(self._compiled[is_sparse], *arguments)
 
-    def _leave_dense(self, steps: Steps) -> int:
+    def _leave_dense(self, steps: Transitions) -> int:
         """A journal begins at binary features. After any others, take the first step densely."""
         if np.isin(self.bank.gain, (0, 1)).all():
             return 0
@@ -137,21 +132,23 @@ class Runner:
             self._handle_stop(steps, fault)
         features = np.zeros_like(self.bank.gain)
         features[0, steps.features[0]] = 1
-        self.run(Steps(features, *(table[:1] for table in steps[1:])))
+        self.run(Transitions(features, *(table[:1] for table in steps[1:])))
         return 1
 
-    def _handle_stop(self, steps: Steps, t: int) -> None:
-        """Refuse bad input. At an alarm, note the weights; go back to them if it gets hopeless."""
+    def _handle_stop(self, steps: Transitions, t: int) -> None:
+        """Refuse bad input. At an alarm, note the weights; go back to them if it diverges."""
         if t < 0:
-            raise refusal(t, steps, self.bank.gain.size)
-        if self._watch[loops.STEPS] - self._last_alarm > _CALM_STEPS:
+            raise _refusal(t, steps, self.bank.gain.size)
+        if self._bounds[loops.STEPS] - self._last_alarm > _CALM_STEPS:
             self._close_journal()
             self._sound_weights = self.bank.weights.copy()  # the suspect change is not in yet
-        self._last_alarm = self._watch[loops.STEPS]
+        self._last_alarm = self._bounds[loops.STEPS]
         peak, step_size = float(np.abs(steps.predictions[t]).max()), self.bank.step_size[0]
-        if not peak <= (_HOPELESS * self._watch[loops.ALARM] if step_size else np.finfo(float).max):
+        if not peak <= (
+            _DIVERGED * self._bounds[loops.ALARM] if step_size else np.finfo(float).max
+        ):
             self._restart(self._sound_weights)
-            raise Diverged(
+            raise NextingError(
                 f"learning diverged at step {self._last_alarm:.0f}, so the weights are back as "
                 f"they were before. Lower step_size from {step_size:g} towards 0.1 / (the sum of "
                 'the squared features); off-policy, use method "gtd"'
@@ -167,9 +164,26 @@ class Runner:
         self._journal, self.shortcut = None, no_shortcut
 
 
-def refusal(fault: int, steps: Steps, n_features: int) -> NextingError:
+def run_in_threads(pool: Executor, runners: list[Runner], steps: Transitions) -> None:
+    """`Runner.run` for runners that share out the cumulants, which never interact."""
+    if not np.isfinite(steps.cumulants).all():  # or the other threads would learn regardless
+        raise _refusal(loops.BAD_CUMULANTS, steps, 0)
+    edges = np.cumsum([runner.bank.n_cumulants for runner in runners[:-1]])
+    outs = np.hsplit(steps.predictions, edges * runners[0].bank.n_discounts)
+
+    def run(runner: Runner, cumulants: Array, out: Array) -> None:
+        share = steps._replace(cumulants=cumulants.copy(), predictions=np.empty_like(out))
+        runner.run(share)
+        out[:] = share.predictions
+
+    shares = zip(runners, np.hsplit(steps.cumulants, edges), outs, strict=True)
+    for finished in wait([pool.submit(run, *share) for share in shares]).done:
+        finished.result()
+
+
+def _refusal(fault: int, steps: Transitions, n_features: int) -> NextingError:
     """The error for what a loop found wrong with its input."""
-    if fault == loops.BAD_ACTIVE:
+    if fault == loops.BAD_FEATURES and steps.is_sparse:
         outside = steps.features[(steps.features < 0) | (steps.features >= n_features)]
         cause = f"active holds {outside[0]}; indices must be from 0 to {n_features - 1}"
     elif fault == loops.BAD_DISCOUNTS:

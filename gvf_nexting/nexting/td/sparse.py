@@ -13,19 +13,11 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inner_kernel, lean_kernel
-from gvf_nexting.nexting.td.dense import (
-    FIRST,
-    OVERLAP,
-    ROWS_AT_ONCE,
-    VALUE,
-    Bank,
-    advance_traces,
-    learn,
-    sweep,
-)
+from gvf_nexting.nexting.td import dense
+from gvf_nexting.nexting.td.dense import FIRST, OVERLAP, ROWS_AT_ONCE, VALUE, Bank
 from gvf_nexting.nexting.td.simd import aligned_zeros, flushed, load, repeat, store, width
 
-_CAPACITY = 62  # entries, each with a bit of an int64
+_CAPACITY = 62  # entries, each with a bit of an int64, which leaves no room for more
 _ENTRIES, _LIVE, _ACTIVE = range(3)
 
 
@@ -75,12 +67,13 @@ def open_journal(bank: Bank) -> Journal:
 
 @inner_kernel
 def step_sparse(bank: Bank, journal: Journal, active: Array, cumulants: Array) -> int:
-    """`td.step` for binary features. Returns how many distinct ones are active."""
+    """`dense.step` for binary features. Returns how many distinct ones are active."""
     n, by_gvf, by_discount = journal.counts[_ENTRIES], bank.by_gvf[0], bank.by_discount[0]
     _enter(bank, journal, active)
     overlaps, gain = journal.overlaps[:n], journal.last[_CAPACITY - n :]
-    sweep(journal.weights, journal.traces, gain, overlaps, by_gvf, bank.offsets, bank.method)
-    advance_traces(journal.traces, gain, overlaps, by_discount, bank.method, bank.step_size[0])
+    dense.sweep(journal.weights, journal.traces, gain, overlaps, by_gvf, bank.offsets, bank.method)
+    step_size = bank.step_size[0]
+    dense.advance_traces(journal.traces, gain, overlaps, by_discount, bank.method, step_size)
     # Entry 0 overlaps differently for each discount, which the dense kernels cannot express.
     for line, g in enumerate(range(0, by_gvf.shape[1], width(by_gvf))):
         carried = load(journal.weights, 0, g) * load(journal.frozen_overlap, 0, bank.offsets[line])
@@ -88,7 +81,7 @@ def step_sparse(bank: Bank, journal: Journal, active: Array, cumulants: Array) -
     for d in range(0, by_discount.shape[1], width(by_discount)):
         carried = load(journal.traces, 0, d) * load(journal.frozen_overlap, 0, d)
         store(by_discount, OVERLAP, d, load(by_discount, OVERLAP, d) + carried)
-    learn(bank, FIRST, cumulants, overlaps[n - 1])
+    dense.learn(bank, FIRST, cumulants, overlaps[n - 1])
     if journal.counts[_ENTRIES] == _CAPACITY:
         settle(bank, journal)
     return int(journal.counts[_ACTIVE])

@@ -1,0 +1,47 @@
+"""What an engine has learned, as named arrays. The names are keys in stored files."""
+
+import numpy as np
+
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.nexting.forecasting.engine import Engine
+from gvf_nexting.nexting.forecasting.joint import JointLearner
+from gvf_nexting.nexting.forecasting.learners import Learners
+from gvf_nexting.nexting.saving import arrays_of
+
+
+def learned(engine: Engine) -> dict[str, Array]:
+    return {**_by_signal(engine), **_of_learner("joint", engine.joint, "covariances", "trends")}
+
+
+def copy_signals(old: Engine, new: Engine, signals: list[int], places: list[int]) -> None:
+    """Copy what belongs to each of these signals alone into its place in another engine.
+
+    Across LARGE_MODEL_SIGNALS the first learner changes size, and keeps only its features' scales.
+    """
+    source, target = _by_signal(old), _by_signal(new)
+    n_features = new.learners[0].config.n_features
+    if n_features != old.learners[0].config.n_features:
+        source = {name: table for name, table in source.items() if "learners0" not in name}
+        source["learners0.squares"] = np.take(
+            old.learners[0].squares, range(n_features), axis=1, mode="clip"
+        )
+    for name, table in source.items():
+        target[name][places] = table[signals]
+
+
+def _by_signal(engine: Engine) -> dict[str, Array]:
+    """The tables whose first axis is the signal. In "columns" the inputs follow."""
+    tables = _pick(engine.readout, "columns", "values", "units", "horizon_bins")
+    tables |= _pick(engine, "features", "histories", "surprise")
+    for e, learners in enumerate(engine.learners):
+        tables |= _of_learner(f"learners{e}", learners, *arrays_of(learners))
+    return tables
+
+
+def _of_learner(prefix: str, learner: Learners | JointLearner, *names: str) -> dict[str, Array]:
+    tables = _pick(learner.bank, "weights", "traces", "gain", "by_gvf", "by_discount")
+    return {f"{prefix}.{name}": table for name, table in (tables | _pick(learner, *names)).items()}
+
+
+def _pick(owner: object, *names: str) -> dict[str, Array]:
+    return {name: getattr(owner, name) for name in names}

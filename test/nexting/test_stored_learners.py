@@ -1,0 +1,47 @@
+"""Files of every format version open whole, and carry on as the release that wrote them did."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gvf_nexting import Forecaster, Horde, NextingError, Questions
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def carry_on(learner):
+    t = np.arange(1000, 1040)[:, None]
+    if isinstance(learner, Horde):
+        return learner.run_sparse(t % 3, np.tile(t % 3, learner.n_cumulants))[[0, -1]].ravel()
+    return learner.run(np.sin(t / 7))[[0, -1]].ravel()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("kind", "name", "expected"),  # as release 0.1.0 carried on
+    [
+        (Forecaster, "forecaster", [-0.226089, -0.818135]),
+        (Horde, "horde", [1.18649, 2.2019]),
+        (Horde, "horde-threaded", [1.18649, 0.52906, 2.2019, 2.03397]),
+        (Questions, "questions", [-2.88772, 1.03909, -6.2897, 1.41619]),
+    ],
+)
+def test_a_stored_learner_carries_on(kind, name, expected, version):
+    learner = kind.load(STORED / f"{name}-{version}.npz")
+    newest = kind.load(STORED / f"{name}-{kind.VERSION}.npz")
+    np.testing.assert_equal(as_bytes(learner.state()), as_bytes(newest.state()))
+    np.testing.assert_allclose(carry_on(learner), expected, rtol=1e-4)
+
+
+def as_bytes(state):
+    """NaN in a record is unequal to itself."""
+    if isinstance(state, dict):
+        return {key: as_bytes(value) for key, value in state.items()}
+    return (state.dtype, state.tobytes()) if isinstance(state, np.ndarray) else state
+
+
+def test_a_state_from_a_later_release_is_refused():
+    state = Horde(1, 1, [0.5]).state() | {"version": Horde.VERSION + 1}
+    with pytest.raises(NextingError, match=r"saved Horde has format version.*upgrade"):
+        Horde.from_state(state)
