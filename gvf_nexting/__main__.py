@@ -7,7 +7,7 @@ from gvf_nexting.common.startup import lean_process
 
 
 def run() -> int:
-    with lean_process(uses_scipy=sys.argv[1:2] == ["reproduce"]):
+    with lean_process():
         return main()
 
 

@@ -7,8 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-import numba
-from numba.extending import is_jitted
+from gvf_nexting.common.startup import import_numba
+
+import_numba()
+
+import numba  # noqa: E402
+from numba.extending import is_jitted  # noqa: E402
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
