@@ -9,6 +9,7 @@
 
   <buildtool_depend>python3-setuptools</buildtool_depend>
 
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

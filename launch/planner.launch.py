@@ -1,29 +1,21 @@
 """Start the planner node."""
 
+from ament_index_python import get_package_share_directory
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument
-from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
-from launch_ros.substitutions import FindPackageShare
+
+from gvf_nexting.ros.launching import ARGUMENTS, nodes_to_launch
+
+
+def start(context):
+    share = get_package_share_directory("gvf_nexting")
+    return [Node(**n) for n in nodes_to_launch("planner", context.launch_configurations, share)]
 
 
 def generate_launch_description():
-    config = PathJoinSubstitution([FindPackageShare("gvf_nexting"), "config", "planner.yaml"])
-    return LaunchDescription(
-        [
-            DeclareLaunchArgument("params_file", default_value=config, description="Parameters"),
-            DeclareLaunchArgument("namespace", default_value="", description="Robot's namespace"),
-            DeclareLaunchArgument("use_sim_time", default_value="false", description="Use /clock"),
-            Node(
-                package="gvf_nexting",
-                executable="planner_node",
-                name="planner",
-                namespace=LaunchConfiguration("namespace"),
-                parameters=[
-                    LaunchConfiguration("params_file"),
-                    {"use_sim_time": LaunchConfiguration("use_sim_time")},
-                ],
-                output="screen",
-            ),
-        ]
-    )
+    declared = [
+        DeclareLaunchArgument(name, default_value="", description=meaning)
+        for name, meaning in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=start)])

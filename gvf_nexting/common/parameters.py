@@ -8,8 +8,9 @@ Settings are frozen dataclasses. Their fields are bool, int, float, str, a Liter
 import dataclasses
 import difflib
 import fnmatch
+import re
 import types
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -19,6 +20,7 @@ Settings = TypeVar("Settings")
 
 # What rclpy declares on every node, so a parameter file may hold it too.
 ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+NODES = ("nexting", "planner", "sim")
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -47,34 +49,71 @@ def flatten(settings: Any) -> dict[str, Any]:
 
 
 def read_file(path: str | Path, node_name: str) -> dict[str, Any]:
-    """The dotted parameters that a ROS parameter file gives the node of this name."""
+    """The dotted parameters that a ROS parameter file gives this node, in any namespace."""
+    sections = [
+        values
+        for pattern, values in read_sections(path).items()
+        if fnmatch.fnmatchcase(node_name, pattern.rsplit("/", 1)[-1])
+    ]
+    if not sections:
+        raise no_section(path, node_name)
+    return {name: value for section in sections for name, value in section.items()}
+
+
+def read_sections(path: str | Path) -> dict[str, dict[str, Any]]:
+    """A ROS parameter file's dotted parameters, under patterns such as /**/planner."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        """`ros2 launch` tags the lists in the files that it writes."""
+
+    yaml.add_constructor("tag:yaml.org,2002:python/tuple", Loader.construct_yaml_seq, Loader)
     try:
-        document = yaml.safe_load(Path(path).expanduser().read_bytes())
+        document = yaml.load(Path(path).expanduser().read_bytes(), Loader)
     except OSError as error:
         raise NextingError(f"cannot read {path}: {error.strerror}") from error
     except yaml.YAMLError as error:
         raise NextingError(f"{path} is not valid YAML: {error}") from error
-    sections = [
-        section or {}
-        for pattern, section in _sections(document)
-        if fnmatch.fnmatchcase(node_name, pattern.rsplit("/", 1)[-1])
-    ]
-    if not sections or not all(isinstance(section, Mapping) for section in sections):
-        raise NextingError(
-            f"{path} has no parameters for {node_name}; "
-            f'they go under "/**/{node_name}:" and then "ros__parameters:"'
-        )
-    return {name: value for section in sections for name, value in _dotted(section).items()}
+    sections: dict[str, dict[str, Any]] = {}
+    for pattern, values in _sections(document):
+        sections.setdefault(pattern, {}).update(values)
+    return sections
 
 
-def _sections(document: Any, node: str = "") -> list[tuple[str, Any]]:
-    if not isinstance(document, Mapping):
-        return []
-    if "ros__parameters" in document:
-        return [(node, document["ros__parameters"])]
-    return [found for name, inner in document.items() for found in _sections(inner, str(name))]
+def reaches(pattern: str, node: str) -> bool:
+    """Whether ROS gives a section's parameters to the node of this full name."""
+    expression = re.escape(pattern).replace(r"/\*\*", r"(/\w+)*").replace(r"/\*", r"/\w+")
+    return bool(re.fullmatch(expression, node))
+
+
+def no_section(path: str | Path, node: str) -> NextingError:
+    return NextingError(
+        f"{path} has no parameters for {node}, only for: {', '.join(read_sections(path)) or 'none'}"
+        f'. They go under "/**/{node.rsplit("/")[-1]}:" and then "ros__parameters:"'
+    )
+
+
+def refuse_misaddressed(path: str | Path, node: str, cls: type) -> None:
+    """Refuse a file that has this node's parameters only under a wrong name or namespace.
+
+    ROS would drop them silently. A file that is only about other nodes is fine.
+    """
+    sections, name = read_sections(path), node.rsplit("/")[-1]
+    if any(reaches(pattern, node) and not pattern.endswith("*") for pattern in sections):
+        return
+    for pattern, values in sections.items():
+        other, given = pattern.rsplit("/")[-1], _nest(values).keys() - ROS_OWN
+        looks_ours = given and given <= get_type_hints(cls).keys() and other not in NODES
+        if (other == name or looks_ours) and not reaches(pattern, node):
+            raise no_section(path, node)
+
+
+def _sections(document: Any, pattern: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, inner in document.items() if isinstance(document, Mapping) else ():
+        if name != "ros__parameters":
+            yield from _sections(inner, f"{pattern}/{str(name).strip('/')}")
+        elif isinstance(inner or {}, Mapping):
+            yield pattern, _dotted(inner or {})
 
 
 def _dotted(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:

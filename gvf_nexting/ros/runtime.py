@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 from types import FrameType
 
 import rclpy
@@ -21,6 +22,9 @@ from gvf_nexting.common.parameters import Settings
 
 def declare_settings(node: Node, cls: type[Settings]) -> Settings:
     """Build the settings from the node's parameter overrides, and declare each of them."""
+    for flag, path in pairwise(sys.argv):
+        if flag == "--params-file":
+            parameters.refuse_misaddressed(path, node.get_fully_qualified_name(), cls)
     given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
     settings = parameters.build(cls, given)
     for name, value in parameters.flatten(settings).items():
