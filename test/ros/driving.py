@@ -68,12 +68,12 @@ class Rig:
             self._advertise(TFMessage, "tf", 100)
             self._advertise(TFMessage, "tf_static", LATCHED)
 
-    def take_commands(self, kind):
+    def take_commands(self, kind, name="cmd_vel"):
         def hear(message):
             self.last_message, twist = message, getattr(message, "twist", message)
             self.commands.append((twist.linear.x, twist.angular.z))
 
-        topic = f"{self.prefix}/cmd_vel"
+        topic = f"{self.prefix}/{name}"
         self.driver = self.ros.node.create_subscription(kind, topic, hear, self.qos)
 
     def publish_map(self, world=None, qos=LATCHED):

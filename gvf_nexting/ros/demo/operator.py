@@ -69,7 +69,7 @@ class Operator(Node):
 
     def _on_odometry(self, message: Odometry) -> None:
         self._on_sensor("odom", message)
-        pose, correction = self._frames.locate(message)
+        pose, correction, _ = self._frames.locate(message, 0.0)
         if self._under_way and correction:
             x, y, _ = correction.compose(pose)
             time, speed = stamp_seconds(message.header), message.twist.twist.linear.x

@@ -1,4 +1,4 @@
-"""Puts odometry, scans and goals in the frames that the navigator works in."""
+"""Puts odometry, scans and goals in the frames that the navigator works in, and ages them."""
 
 import contextlib
 import math
@@ -11,8 +11,10 @@ from gvf_nexting.common.arrays import Floats
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.ros.navigation_messages import read_pose
+from gvf_nexting.ros.planner.stamps import ON_TIME, Stamps, stamp_seconds
 from gvf_nexting.ros.planner.transforms import (
     BadTransform,
+    Link,
     MissingTransform,
     Transforms,
     frame_name,
@@ -28,24 +30,27 @@ class Frames:
         self._transforms = transforms
         self.map = frame_name(map_frame)
         self.odom = self.base = ""
+        self.stamps = Stamps()
         self.problems: dict[str, str] = {}  # by topic: why TF could not place its last message
 
-    def locate(self, message: Odometry) -> tuple[Pose, Pose | None]:
-        """The base in the odom frame, and the odom frame in the map's if TF knows that."""
+    def locate(self, message: Odometry, now: float) -> tuple[Pose, Pose | None, float]:
+        """The base in the odom frame, that frame in the map's if TF knows it, and the age."""
         self.odom = frame_name(message.header.frame_id)
         self.base = frame_name(message.child_frame_id) or "base_link"
         pose = read_pose(message.pose.pose)
+        age = self.stamps.age("odom", stamp_seconds(message.header), now)
+        self.problems.pop("odom", None)
         try:
             # A localiser corrects TF's odometry, which is not the topic's if a filter makes it.
             if pose.is_finite() and self.odom not in (self.map, self.base):
                 with contextlib.suppress(MissingTransform):
                     pose = _planar(self._transforms.lookup(self.odom, self.base))
-            correction = _planar(self._transforms.lookup(self.map, self.odom))
+                    if link := self._transforms.oldest(self.odom, self.base):
+                        age = self._age_on_tf(link, now)
+            return pose, _planar(self._transforms.lookup(self.map, self.odom)), age
         except BadTransform as error:
             self.problems["odom"] = str(error)
-            return pose, None
-        self.problems.pop("odom", None)
-        return pose, correction
+            return pose, None, age
 
     def mount(self, message: LaserScan) -> Scan | None:
         """The scan with its lidar's place on the base, if that is known."""
@@ -87,6 +92,12 @@ class Frames:
             self._transforms.lookup(self.map, self.odom)
         except MissingTransform:
             self.map = self.odom
+
+    def _age_on_tf(self, link: Link, now: float) -> float:
+        silence = max(now - link.received, 0.0)
+        if silence > ON_TIME:
+            self.problems["odom"] = f'TF has stopped updating "{self.base}" in "{self.odom}"'
+        return silence + self.stamps.age("tf", link.stamp, link.received)
 
 
 def _planar(matrix: Floats) -> Pose:

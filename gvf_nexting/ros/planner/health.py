@@ -34,13 +34,16 @@ class Health:
         """Control runs on the node's clock, so nothing times out while /clock stands still."""
         return time.monotonic() - self._ticked > 2 * self._timeouts["odom"]
 
-    def report(self, now: float, trip: DiagnosticStatus, known: list[str]) -> None:
+    def report(
+        self, now: float, trip: DiagnosticStatus, known: list[str], delays: dict[str, float]
+    ) -> None:
         """Publish the trip's status and every problem, and log each problem as it begins."""
         problems = list(dict.fromkeys(filter(None, known)))
         if self.clock_stopped:
             problems.append("the clock is not running; is /clock published?")
         wall = time.monotonic()
         values = {"control rate (Hz)": self._ticks / (wall - self._reported)}
+        values |= {f"{topic} delay (s)": delay for topic, delay in delays.items()}
         self._ticks, self._reported = 0, wall
         for topic, timeout in self._timeouts.items():
             age = values[f"{topic} age (s)"] = now - self._heard[topic]

@@ -15,16 +15,18 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import LaserScan
 from std_srvs.srv import Trigger
 
+from gvf_nexting.planning.driving.geometry import wrap
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP
-from gvf_nexting.planning.maps import MapError
+from gvf_nexting.planning.map_files import read_map
+from gvf_nexting.planning.maps import MapError, OccupancyMap
 from gvf_nexting.ros.checkpoints import Checkpoints, saved_files_folder
 from gvf_nexting.ros.navigation_messages import LATCHED, read_grid
 from gvf_nexting.ros.planner.frames import Frames
 from gvf_nexting.ros.planner.health import Health
 from gvf_nexting.ros.planner.reports import Reports
-from gvf_nexting.ros.planner.stamps import Stamps
+from gvf_nexting.ros.planner.stamps import stamp_seconds
 from gvf_nexting.ros.planner.transforms import BadTransform, Transforms, frame_name
 from gvf_nexting.ros.planner.velocity import VelocityPublisher
 from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
@@ -41,16 +43,16 @@ class PlannerNode(Node):
         settings = declare_settings(self, PlannerSettings)
         model_file = settings.model_file or self._default_model_file()
         self._settings = settings = dataclasses.replace(settings, model_file=model_file)
-        self._navigator = Navigator(settings)
-        self._navigator.warm_up()
-        self._has_map = bool(settings.map_file)
+        self._navigator = Navigator(dataclasses.replace(settings, map_file=""))
+        self._has_map, self._map_problem = False, ""
         self._last_map: object = None
-        self._map_problem = ""
+        if settings.map_file:
+            self._take_map(read_map(settings.map_file))
+        self._navigator.warm_up()
         self._goal: tuple[PoseStamped, float] | None = None  # not yet placed; and its deadline
 
         transforms = Transforms(self, self._now, settings.transform_timeout)
         self._frames = Frames(transforms, settings.map_frame)
-        self._stamps = Stamps()
         self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
         self._reports = Reports(self, self._navigator)
         self._health = Health(self, settings)
@@ -93,26 +95,41 @@ class PlannerNode(Node):
             return
         self._last_map = content
         try:
-            self._navigator.set_map(read_grid(message))
+            self._take_map(read_grid(message))
         except MapError as error:
             self._map_problem = f"the last map was ignored: {error}"
             return
         frame = frame_name(message.header.frame_id or self._settings.map_frame)
         if frame != self._frames.map and self._navigator.active:
             self._navigator.fail(f'a map came in the frame "{frame}"; send the goal again')
-        self._frames.map, self._has_map, self._map_problem = frame, True, ""
+        self._frames.map = frame
+
+    def _take_map(self, occupancy: OccupancyMap) -> None:
+        self._navigator.set_map(occupancy)
+        self._has_map, self._map_problem = True, ""
+        if abs(yaw := wrap(occupancy.origin[2])) > 1e-3:
+            self._map_problem = (
+                f"the map's origin has a yaw of {yaw:.3g} rad, which plans follow and AMCL "
+                "ignores; with AMCL, set it to 0, or the robot is not where the planner thinks"
+            )
+
+    def _expects_map(self) -> bool:
+        """A remapped topic is expected even before its publisher has started."""
+        topic = self.resolve_topic_name("map")  # count_publishers does not remap
+        remapped = topic != self.resolve_topic_name("map", only_expand=True)
+        return self._settings.use_map and (remapped or self.count_publishers(topic) > 0)
 
     def _on_odometry(self, message: Odometry) -> None:
         now = self._now()
         self._health.hear("odom", now)
-        age = self._stamps.age("odom", message.header, now)
-        self._navigator.set_odometry(now, *self._frames.locate(message), age)
+        self._navigator.set_odometry(now, *self._frames.locate(message, now))
 
     def _on_scan(self, message: LaserScan) -> None:
         now = self._now()
         self._health.hear("scan", now)
+        age = self._frames.stamps.age("scan", stamp_seconds(message.header), now)
         if scan := self._frames.mount(message):
-            self._navigator.set_scan(now, scan, self._stamps.age("scan", message.header, now))
+            self._navigator.set_scan(now, scan, age)
 
     def _on_goal(self, message: PoseStamped) -> None:
         self._goal = message, time.monotonic() + GOAL_WAIT
@@ -128,7 +145,7 @@ class PlannerNode(Node):
 
     def _place_goal(self, message: PoseStamped, deadline: float) -> None:
         try:
-            if not self._has_map and not (self._settings.use_map and self.count_publishers("map")):
+            if not (self._has_map or self._expects_map()):
                 self._frames.go_without_map()
                 self._navigator.go_without_map()
             self._navigator.set_goal(self._now(), *self._frames.goal(message))
@@ -158,10 +175,11 @@ class PlannerNode(Node):
     def _diagnose(self) -> None:
         trip = self._reports.progress(self._causes(), repeat=True)
         file_problems = [self._navigator.warning, self._checkpoints.problem or ""]
-        self._health.report(self._now(), trip, self._causes() + file_problems)
+        problems = self._causes() + file_problems
+        self._health.report(self._now(), trip, problems, self._frames.stamps.ages)
 
     def _causes(self) -> list[str]:
-        inputs = *self._frames.problems.values(), *self._stamps.problems.values()
+        inputs = *self._frames.problems.values(), *self._frames.stamps.problems.values()
         return [*inputs, self._map_problem, self._velocity.problem]
 
     def _plan(self) -> None:

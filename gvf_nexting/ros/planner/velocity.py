@@ -26,7 +26,7 @@ class VelocityPublisher:
         self.follow_subscribers()
 
     def follow_subscribers(self) -> None:
-        subscribers = self._node.get_subscriptions_info_by_topic(self.topic)
+        subscribers = self._node.get_subscriptions_info_by_topic("cmd_vel")  # it remaps
         drivers = [s for s in subscribers if not s.node_name.startswith(_ONLOOKERS)] or subscribers
         wanted = {_BY_NAME[s.topic_type] for s in drivers if s.topic_type in _BY_NAME}
         current = self._publisher.msg_type if self._publisher else None

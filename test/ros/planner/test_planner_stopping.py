@@ -1,13 +1,18 @@
 """The real planner node, when things go wrong. Every zero is received by another process."""
 
+import collections
 import math
 import signal
 
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from driving import Rig
-from geometry_msgs.msg import TwistStamped
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import OccupancyGrid
 
-from gvf_nexting.sim.world import Box, Obstacle
+from gvf_nexting.planning.driving.geometry import Pose
+from gvf_nexting.ros.navigation_messages import LATCHED
+from gvf_nexting.sim.world import Box, Obstacle, World
 
 ZERO = (0.0, 0.0)
 
@@ -58,6 +63,13 @@ def stamped_earlier(seconds):
     return edit
 
 
+def delayed(count):
+    queue = collections.deque()
+    return lambda message: (
+        queue.append(message) or (queue.popleft() if len(queue) > count else None)
+    )
+
+
 def lose_localiser(message):
     del message.transforms[0]
     return message
@@ -99,13 +111,13 @@ def test_bad_inputs_and_a_sudden_wall_stop_it_until_they_pass(ros):
     for topic, fault, seconds, named in [
         ("odom", drop, 0.5, "odometry"),
         ("odom", lose_position, 0.0, "odometry"),
-        ("odom", stamped_earlier(2), 0.0, "odom is stamped well behind scan"),
         ("scan", drop, 0.6, "scan"),
-        ("scan", stamped_earlier(2), 0.1, "scan is stamped well behind odom"),
+        ("scan", stamped_earlier(2), 0.1, "scan comes over 0.3 s late"),
         ("scan", blind(math.nan), 0.1, "scan"),
         ("scan", blind(0.0), 0.1, "scan"),
         ("tf", lose_localiser, 1.0, 'from "map" to "odom" is stale'),
-        ("tf", break_localiser, 0.0, 'from "map" to "odom" is not finite'),
+        ("tf", break_localiser, 1.0, '"odom" is not finite'),
+        ("tf", drop, 0.5, "TF has stopped"),
     ]:
         rig.until_moving()
         rig.faults = {topic: fault}
@@ -137,6 +149,32 @@ def test_stamps_and_clocks_that_misbehave(ros):
     rig.until_moving()
     rig.clock -= 50
     rig.until_arrived(2.5, 1.0)
+
+
+def test_with_both_sensors_late_it_arrives_or_names_the_lateness(ros):
+    rig, diagnostics = mapped(ros), ros.listen(DiagnosticArray, "/diagnostics")
+    rig.faults = {"odom": delayed(10), "scan": delayed(5)}  # half a second
+    rig.start(patience=3).run(1)
+    rig.send_goal(2.0, 1.0)
+    rig.until(lambda: rig.status.startswith(("arrived", "failed")))
+    assert rig.status.startswith("arrived") or "odom comes over 0.3 s late" in rig.status
+    assert "stalled" not in rig.status
+    ros.wait_for(lambda: any("scan comes over" in d.status[1].message for d in diagnostics))
+
+
+def test_it_waits_for_a_remapped_map_and_warns_of_its_yaw(ros):
+    rig = Rig(ros)
+    rules = "map:=/shared/map", "wheels:=elsewhere", "cmd_vel:=wheels"  # each applies once
+    rig.take_commands(Twist, "wheels")
+    rig.start(("planner_node", "--ros-args", *(word for rule in rules for word in ("-r", rule))))
+    rig.send_goal(3.0, 1.0)
+    rig.until_status("waiting", "no map")
+    rig.run(1)
+    assert set(rig.commands) == {ZERO}
+    rig.publishers["map"] = ros.node.create_publisher(OccupancyGrid, "/shared/map", LATCHED)
+    rig.publish_map(World(rig.robot.world.occupied, 0.05, Pose(0.0, 0.0, 0.02)))
+    rig.until_moving()
+    ros.wait_for(lambda: "AMCL ignores" in rig.process.output, meanwhile=rig.step)
 
 
 def test_a_broken_map_is_reported_and_a_later_one_is_used_though_neither_is_latched(ros):

@@ -1,8 +1,6 @@
 """Telling a late reading from one that another clock has stamped."""
 
 import pytest
-from rclpy.time import Time
-from std_msgs.msg import Header
 
 from gvf_nexting.ros.planner.stamps import Stamps
 
@@ -15,14 +13,19 @@ from gvf_nexting.ros.planner.stamps import Stamps
         pytest.param(5, 5, 0, 0.0, id="unstamped, early in a simulation"),
         pytest.param(100, 0, 98, 0.0, id="no witness"),
         pytest.param(100, 98, 98, 0.0, id="a robot whose clock is behind"),
-        pytest.param(100, 99.75, 99.5, 0.0, id="a robot whose clock is a little behind"),
+        pytest.param(100, 99.5, 99.5, 0.5, id="both late"),
         pytest.param(1e9, 1e9, 30, 0.0, id="a lidar that counts from its boot"),
         pytest.param(100, 100, 105, 0.0, id="a lidar whose clock is ahead"),
     ],
 )
 def test_a_scans_age(now, odom, scan, age):
     stamps = Stamps()
-    assert stamps.age("odom", Header(stamp=Time(seconds=odom).to_msg()), now) <= 0.25
-    header = Header(stamp=Time(seconds=scan).to_msg())
-    assert stamps.age("scan", header, now) == pytest.approx(age)
-    assert bool(stamps.problems) == (age > 1)
+    stamps.age("odom", odom, now)
+    assert stamps.age("scan", scan, now) == pytest.approx(age)
+    assert ("late" in stamps.problems.get("scan", "")) == (scan in (98, 99.5))
+
+
+def test_a_stream_that_falls_ever_further_behind_never_passes_for_another_clock():
+    stamps = Stamps()
+    assert [stamps.age("odom", 100, 100 + t) for t in range(200)] == list(range(200))
+    assert stamps.age("odom", 3, 300) == 0  # its driver has restarted, and counts from its boot
