@@ -162,7 +162,10 @@ def test_special_ranges_follow_rep_117(reading, expected):
 def test_other_kinds_of_field():
     assert rows(["/t.data"], Bool(data=True)) == 1
     assert rows(["/t.data"], Byte(data=b"\xc8")) == 200
-    assert np.isnan(rows(["/t.latitude"], NavSatFix(latitude=1.0, status=NavSatStatus(status=-1))))
+    fixes = [NavSatFix(latitude=1.0, status=NavSatStatus(status=s)) for s in (-2, -1, 0, 2)]
+    np.testing.assert_array_equal(rows(["/t.latitude"], *fixes).ravel(), [NAN, NAN, 1, 1])
+    switch = [Range(min_range=0.25, max_range=0.25, range=r) for r in (-INF, INF, NAN)]
+    np.testing.assert_array_equal(rows(["/t.range"], *switch).ravel(), [0, 0.25, NAN])
     np.testing.assert_array_equal(
         rows(["/t.data[1]"], *(Float32MultiArray(data=d) for d in ([], [1.0, 2.0], [3.0]))),
         [[NAN], [2], [NAN]],

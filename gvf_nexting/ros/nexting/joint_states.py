@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from rclpy.node import Node
-from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState
 
 # Reliable, so that every subscriber can match, but keep-last, so that none can hold the node up.
 QUEUE_DEPTH = 200
 
-_STAMP = struct.Struct("=iI")
+_STAMP = struct.Struct("<iI")
+_LENGTH = struct.Struct("<I")
+_LITTLE_ENDIAN_CDR = b"\x00\x01\x00\x00"
 _LAST_SECOND = 2**31 - 1
 _ENCAPSULATION_BYTES = 4  # the stamp follows them
 
@@ -27,10 +28,13 @@ class NamedValues:
 
     def name(self, names: Sequence[str]) -> None:
         """Set the names that go with the values from now on."""
-        marker = np.full(len(names), np.pi)
-        self._bytes = bytearray(serialize_message(JointState(name=names, position=marker.tolist())))
-        offset = self._bytes.index(marker.tobytes())
-        self._positions = np.frombuffer(self._bytes, np.float64, len(names), offset)
+        # rclpy's serialize_message leaves uninitialised memory in the padding and after the end.
+        data = bytearray(_LITTLE_ENDIAN_CDR + bytes(_STAMP.size))
+        data += _string("") + _LENGTH.pack(len(names)) + b"".join(map(_string, names))
+        data += _LENGTH.pack(len(names))
+        data += bytes((_ENCAPSULATION_BYTES - len(data)) % 8)
+        self._bytes = data + bytes(8 * len(names) + 2 * _LENGTH.size)  # no velocity, no effort
+        self._positions = np.frombuffer(self._bytes, "<f8", len(names), len(data))
 
     def publish(
         self,
@@ -44,3 +48,8 @@ class NamedValues:
         if missing is not None:
             self._positions[missing] = np.nan
         self._send(bytes(self._bytes))
+
+
+def _string(text: str) -> bytes:
+    data = text.encode() + b"\0"
+    return _LENGTH.pack(len(data)) + data + bytes(-len(data) % _LENGTH.size)

@@ -13,7 +13,10 @@ from gvf_nexting.stream.signals.selectors import Selector
 def with_resolved_topics(node: Node, settings: NextingSettings) -> NextingSettings:
     def topic(name: str) -> str:
         try:
-            return str(node.resolve_topic_name(name))
+            remapped = str(node.resolve_topic_name(name))
+            # Subscribing remaps once more, so a target that has a rule of its own keeps its alias.
+            is_final = node.resolve_topic_name(remapped) == remapped
+            return remapped if is_final else str(node.resolve_topic_name(name, only_expand=True))
         except (RuntimeError, ValueError) as error:
             raise NextingError(
                 f'"{name}" is not a topic name; write one like /imu/data, with no field after it'

@@ -55,6 +55,7 @@ class Subscriptions:
 
     def absence(self, topic: str) -> str:
         """What to tell a user whose topic has not been heard."""
+        topic = self._node.resolve_topic_name(topic)  # count_publishers does not remap
         if self._node.count_publishers(topic):
             return "has a publisher but no messages yet"
         others = [name for name in self._graph if name != topic]
@@ -63,24 +64,27 @@ class Subscriptions:
 
     def _consider(self, topic: str) -> None:
         node, is_named = self._node, topic in self.named
-        is_candidate = self._lineup.discovers and is_within(topic, node.get_namespace())
-        types = self._graph.get(topic, ())
+        remapped, namespace = node.resolve_topic_name(topic), node.get_namespace()
+        is_candidate = self._lineup.discovers and is_within(topic, namespace)
+        if remapped != topic and is_within(remapped, namespace):
+            is_candidate = False  # it is found under the name that it has in the graph
+        types = self._graph.get(remapped) or self._graph.get(topic, [])
         if not is_named and not (is_candidate and any(is_sensor(topic, t) for t in types)):
             self._settled.add(topic)
             return
         # A subscriber's type may differ from the publisher's, as on cmd_vel.
-        publishers = node.get_publishers_info_by_topic(topic)
+        publishers = node.get_publishers_info_by_topic(topic)  # this one does remap
         type_name = publishers[0].topic_type if publishers else self._lineup.types.get(topic)
         if type_name is None:
             return
         self._sightings[topic] += 1
         if is_candidate and is_sensor(topic, type_name):
             nameless = any(publisher.node_name == _UNKNOWN_NODE for publisher in publishers)
-            is_nested = topic.rpartition("/")[0] != node.get_namespace().rstrip("/")
+            is_nested = topic.rpartition("/")[0] != namespace.rstrip("/")
             if is_nested and nameless and self._sightings[topic] < _POLLS_FOR_A_NAME:
                 return
             nodes = node.get_node_names_and_namespaces()
-            if robot := other_robot(topic, node.get_namespace(), self._graph, nodes):
+            if robot := other_robot(topic, namespace, self._graph, nodes):
                 node.get_logger().info(
                     f"leaving out {topic}, as {robot} looks like another robot; to forecast it, "
                     "name it in `signals` or start in that namespace"

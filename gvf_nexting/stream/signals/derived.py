@@ -11,8 +11,6 @@ from gvf_nexting.stream.signals.orientations import roll_pitch_yaw, rolls_pitche
 from gvf_nexting.stream.signals.scans import SECTORS, distance, nearest_ranges
 from gvf_nexting.stream.signals.selectors import FieldPath
 
-_NO_FIX = -1
-
 
 class Derivation(NamedTuple):
     """`compute` takes the `sources`, of which the first is a number, and gives the `outputs`."""
@@ -24,7 +22,7 @@ class Derivation(NamedTuple):
 
 
 def _position_if_fixed(status: int, *position: float) -> Sequence[float]:
-    return (math.nan,) * 3 if status == _NO_FIX else position
+    return (math.nan,) * 3 if status < 0 else position  # -1 is no fix, and -2 unknown
 
 
 _DERIVATIONS = {

@@ -17,6 +17,8 @@ _PER_RADIAN = _COUNT / math.tau
 @kernel
 def distance(reading: float, minimum: float, maximum: float) -> float:
     """Nothing in range reads as the maximum, too close as the minimum, and a fault as NaN."""
+    if 0 < minimum == maximum < math.inf and math.isinf(reading):  # a switch: it tells only whether
+        return maximum if reading > 0 else 0.0
     if not minimum < maximum < math.inf:  # the publisher gave no limits
         return reading if 0 < reading < math.inf else math.nan
     if reading == -math.inf:

@@ -19,6 +19,7 @@ from geometry_msgs.msg import Twist
 from probing import ROUNDING, Health, connect, feed, latest, nanoseconds, sensor, set_parameter
 from rclpy.serialization import serialize_message
 from rclpy.time import Time
+from rosbags.typesys import Stores, get_typestore
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState, LaserScan, Range
 from sensors import imu, scan
@@ -133,6 +134,22 @@ def test_with_no_parameters_it_follows_its_own_robots_sensors_as_they_come_and_g
     driver.destroy_node()
     assert "Traceback" not in node.output + neighbour.output
     assert compiled_before_it_was_ready(node)
+
+
+def test_it_honours_remapping_and_sends_exactly_the_bytes_of_each_message(ros):
+    rules = "imu:=/left", "/left:=/right", "sonar:=/far/sonar"
+    remaps = [word for rule in rules for word in ("-r", rule)]
+    ros.start("nexting_node", "--ros-args", *remaps, "--", signals="[imu, sonar]")
+    sent, health = [], Health(ros)
+    ros.node.create_subscription(JointState, FORECAST, sent.append, 10, raw=True)
+    left, _ = sensor(ros, Imu, "/left"), sensor(ros, Range, "/far/sonar")
+    ros.wait_for(lambda: sent, meanwhile=lambda: left.publish(imu(0.25)))
+    ros.wait_for(lambda: "has a publisher" in health["/far/sonar"].message)
+
+    store, kind = get_typestore(Stores.LATEST), "sensor_msgs/msg/JointState"
+    forecast = store.deserialize_cdr(sent[0], kind)
+    assert forecast.position[forecast.name.index(GYRO)] == 1.0
+    assert sent[0][4:] == bytes(store.serialize_cdr(forecast, kind))[4:]
 
 
 CONFIG = """
