@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gvf_nexting import Forecaster
+from gvf_nexting import INTERVAL_90, Forecaster
 from gvf_nexting.evaluation.baselines import DirectRLS
 from gvf_nexting.evaluation.scores import Scorer
-from gvf_nexting.nexting.forecaster import INTERVAL_90
+from gvf_nexting.nexting.readings import held
 from gvf_nexting.papers.output import table
 from gvf_nexting.recordings.opening import open_recording
 from gvf_nexting.recordings.rows import RowStream
@@ -38,12 +38,6 @@ TABLES = {  # file, lines to skip, separator, columns
     "px4_sample": ("sample_sensor_combined_0.csv", 1, ",", (1, 2, 3, 6, 7, 8, 11, 12, 13)),
 }
 RECORDINGS = [*BAGS, *TABLES]
-
-
-def held(rows):
-    """Each hole filled with the reading before it."""
-    latest = np.where(np.isfinite(rows), np.arange(len(rows))[:, None], 0)
-    return np.take_along_axis(rows, np.maximum.accumulate(latest), axis=0)
 
 
 def chosen_rows(data, name):

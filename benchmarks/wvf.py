@@ -8,10 +8,10 @@ import time
 import tracemalloc
 from dataclasses import replace
 
+import finite_worlds as worlds
 import numpy as np
 
 from gvf_nexting import WorldValueFunction
-from gvf_nexting.papers import worlds
 from gvf_nexting.papers.output import table
 
 WORLDS = {

@@ -25,24 +25,17 @@ def report(results: Sequence[Result], folder: Path) -> str:
 
 def _describe(result: Result) -> str:
     first, second = result.questions
-    header = [
-        result.measure,
-        f"{first}, at the end",
-        f"{second}, when asked",
-        f"{second}, at the end",
+    moments = [f"{first}, at the end", f"{second}, when asked", f"{second}, at the end"]
+    rows = [
+        [name, *(f"{x:.3g}" for x in np.insert(curves.at_end(mse), 1, curves.when_asked(mse)))]
+        for name, mse in result.errors.items()
     ]
-    rows = []
-    for name, errors in result.errors.items():
-        finals = curves.at_end(errors)
-        rows.append(
-            [name, *(f"{e:.3g}" for e in (finals[0], curves.when_asked(errors), finals[1]))]
-        )
     claims = [[paper, here, "agrees" if ok else "differs"] for paper, here, ok in result.claims]
     steps = curves.BLOCK * len(result.errors[curves.LITERAL])
     return "\n\n".join(
         [
             f"{result.title}: {steps:,} steps, with {second} added halfway",
-            table(header, rows),
+            table([result.measure, *moments], rows),
             table(["the paper says of the basis", "measured", "verdict"], claims),
             result.settings,
         ]

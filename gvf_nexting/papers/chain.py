@@ -1,9 +1,10 @@
 """Section 5.2 of the basis paper: values on a Markov chain, with a discount added mid-run."""
 
+from bisect import bisect
+
 import numpy as np
 
 from gvf_nexting.common.arrays import Floats, Indices
-from gvf_nexting.common.jit import kernel
 from gvf_nexting.nexting.basis import DiscountBasis
 from gvf_nexting.nexting.horde import Horde
 from gvf_nexting.papers import curves
@@ -28,13 +29,8 @@ def reproduce(steps: int = 600_000, seed: int = 0) -> Result:
         return np.moveaxis(online_mse(answer, truth), 1, 0)
 
     def learned(step_size: float) -> Floats:
-        first, second = (Horde(N_STATES, 1, [gamma], 0, step_size) for gamma in ASKED)
-
-        def answer(at: slice, both: bool) -> Floats:
-            late = second.run_sparse(active[at], rewards[at])[:, 0] if both else rewards[at]
-            return np.hstack([first.run_sparse(active[at], rewards[at])[:, 0], late])
-
-        return online_mse(answer, truth)
+        hordes = [Horde(N_STATES, 1, [gamma], 0, step_size) for gamma in ASKED]
+        return curves.separately(hordes, lambda h, at: h.run_sparse(active[at], rewards[at]), truth)
 
     bases = [DiscountBasis(DISCOUNTS, ridge) for ridge in RIDGES]
     literal = np.sqrt([inferred(Horde(N_STATES, 1, DISCOUNTS, 0, a), bases) for a in STEP_SIZES])
@@ -64,24 +60,16 @@ def reproduce(steps: int = 600_000, seed: int = 0) -> Result:
 
 def _experience(steps: int, random: np.random.Generator) -> tuple[Indices, Floats, Floats]:
     """Per step: the state, the reward for arriving there, and the state's true values."""
-    successors = random.random((N_STATES, N_STATES)).argsort(axis=1)[:, :BRANCHING].copy()
+    successors = random.random((N_STATES, N_STATES)).argsort(axis=1)[:, :BRANCHING]
     chances = random.dirichlet(np.ones(BRANCHING), N_STATES)
     rewards = random.random(N_STATES)
     flow = np.zeros((N_STATES, N_STATES))
     np.put_along_axis(flow, successors, chances, axis=1)
     values = np.transpose([np.linalg.solve(np.eye(N_STATES) - g * flow, rewards) for g in ASKED])
-    states = np.zeros(steps + 1, np.int64)
-    _walk(states, successors, chances, random.random(steps))
+    thresholds, states = chances.cumsum(axis=1)[:, :-1].tolist(), np.zeros(steps + 1, np.int64)
+    for t, draw in enumerate(random.random(steps).tolist()):
+        states[t + 1] = successors[states[t], bisect(thresholds[states[t]], draw)]
     return states[1:, None], rewards[states[:-1], None], values[states[1:]]
-
-
-@kernel
-def _walk(states: Indices, successors: Indices, chances: Floats, draws: Floats) -> None:
-    for t in range(len(draws)):
-        branch, left = 0, draws[t]
-        while branch < BRANCHING - 1 and left >= chances[states[t], branch]:
-            branch, left = branch + 1, left - chances[states[t], branch]
-        states[t + 1] = successors[states[t], branch]
 
 
 def _caught_up(basis: Floats, direct: Floats) -> float:

@@ -12,6 +12,7 @@ from gvf_nexting.common.phrases import listed
 from gvf_nexting.nexting.forecaster import Forecaster
 from gvf_nexting.nexting.horde import Horde
 from gvf_nexting.nexting.questions import discounted_returns
+from gvf_nexting.nexting.readings import chunks, held
 from gvf_nexting.nexting.tiles import TileCoder
 from gvf_nexting.papers.output import save_figure, table
 from gvf_nexting.recordings.recording import Recording
@@ -46,8 +47,8 @@ def reproduce(folder: Path, recording: Recording, plotted: str | None = None) ->
     cumulants = (log.rows - low) / span
     coder = TileCoder(low, high)
     horde = Horde(coder.n_features, len(low), DISCOUNTS, TRACE_DECAY, STEP_SIZE / coder.n_active)
-    chunks = np.array_split(np.arange(len(cumulants)), len(cumulants) // MIN_STEPS)
-    learned = np.vstack([horde.run_sparse(coder.encode(log.rows[i]), cumulants[i]) for i in chunks])
+    parts = chunks(len(cumulants), MIN_STEPS)
+    learned = np.vstack([horde.run_sparse(coder.encode(log.rows[i]), cumulants[i]) for i in parts])
     forecaster = Forecaster(log.names, rate=1.0, horizons=[1], max_horizon=5 / (1 - DISCOUNTS[-1]))
     inferred = forecaster.outlook(cumulants, DISCOUNTS).values.transpose(0, 2, 1)
     returns = np.transpose([[discounted_returns(c, g) for c in cumulants.T] for g in DISCOUNTS])
@@ -97,27 +98,25 @@ def _read(recording: Recording) -> Log:
     rows, notes = np.vstack(stretches[lengths.index(steps)]), stream.notes
     if len(stretches) > 1:
         notes.append(f"Only the longest of the log's {len(stretches)} stretches is used.")
-    read = np.isfinite(rows)
-    latest = np.maximum.accumulate(np.where(read, np.arange(steps)[:, None], read.argmax(axis=0)))
-    held = np.where(read.any(axis=0), np.take_along_axis(rows, latest, axis=0), 0)
-    return Log(list(stream.signals), held, stream.rate, notes)
+    readings = np.nan_to_num(held(held(rows)[::-1])[::-1])  # before the first, take the first
+    return Log(list(stream.signals), readings, stream.rate, notes)
 
 
 def _scores(readings: Floats, averages: dict[str, Floats], rate: float) -> str:
     late = slice(len(readings) // 2, None)
     truth = averages[_TRUE][late]
-    guesses = {name: values[late] for name, values in averages.items() if name != _TRUE}
-    guesses["constant"] = np.nanmean(truth, axis=0)
+    answers = {name: values[late] for name, values in averages.items() if name != _TRUE}
+    answers["constant"] = np.nanmean(truth, axis=0)
     persistence, *errors = (
-        np.nanmean(np.square(guess - truth), axis=0) + 1e-30
-        for guess in (readings[late, :, None], *guesses.values())
+        np.nanmean(np.square(answer - truth), axis=0) + 1e-30
+        for answer in (readings[late, :, None], *answers.values())
     )
     ratios = np.median(np.array(errors) / persistence, axis=1).T
     rows = [
         [f"{gamma:g}", f"{1 / (1 - gamma) / rate:.2g} s", *(f"{ratio:.2f}" for ratio in row)]
         for gamma, row in zip(DISCOUNTS, ratios, strict=True)
     ]
-    return table(["discount", "time scale", *guesses], rows)
+    return table(["discount", "time scale", *answers], rows)
 
 
 def _figure(name: str, readings: Floats, lines: dict[str, Floats], rate: float) -> Figure:

@@ -1,7 +1,7 @@
 """Online errors on two questions, of which the second is first asked halfway through."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,15 @@ def online_mse(answer: Callable[[slice, bool], Floats], truth: Floats) -> Floats
     mse = np.array(errors)
     mse[: blocks // 2, ..., 1] = np.nan
     return mse
+
+
+def separately(learners: list[Any], run: Callable[[Any, slice], Floats], truth: Floats) -> Floats:
+    """`online_mse` of a learner for each question. The second starts when it is first asked."""
+
+    def answer(at: slice, both: bool) -> Floats:
+        return np.hstack([run(learner, at)[:, 0] for learner in learners[: 1 + both]])
+
+    return online_mse(answer, truth)
 
 
 def when_asked(errors: Floats) -> float:

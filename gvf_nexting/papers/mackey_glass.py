@@ -9,6 +9,7 @@ from gvf_nexting.evaluation.baselines import DirectRLS
 from gvf_nexting.nexting.basis import DiscountBasis
 from gvf_nexting.nexting.forecaster import Forecaster
 from gvf_nexting.nexting.horde import Horde
+from gvf_nexting.nexting.td.dense import dot
 from gvf_nexting.papers import curves
 from gvf_nexting.papers.curves import Claim, Result, online_mse
 
@@ -23,10 +24,11 @@ def reproduce(steps: int = 1_000_000) -> Result:
     history = sliding_window_view(series, LAGS)[:steps]
     features, now = np.column_stack([history, np.ones(steps)]), history[:, -1:].copy()
     truth = np.column_stack([series[LAGS - 1 + h :][:steps] for h in HORIZONS])
+    rivals = [DirectRLS(1, [horizon]) for horizon in HORIZONS]
     errors = {
         curves.LITERAL: _literal(features, now, truth),
         "Direct AR": _direct_ar(features, truth),
-        "direct RLS": _direct_rls(now, truth),
+        "direct RLS": curves.separately(rivals, lambda rls, at: rls.run(now[at]), truth),
         curves.DEFAULT: _default(now, truth),
     }
     floor = np.square(features @ np.linalg.lstsq(features, truth, rcond=None)[0] - truth).mean(0)
@@ -43,22 +45,16 @@ def reproduce(steps: int = 1_000_000) -> Result:
     )
 
 
+@kernel
 def mackey_glass(steps: int) -> Floats:
     """dy/dt = 0.2 y(t − 17) / (1 + y(t − 17)¹⁰) − 0.1 y(t) from y = 1.2, once per unit of time."""
-    series = np.empty(steps)
-    _integrate(series, np.full(170, 1.2), 10)
-    return series
-
-
-@kernel
-def _integrate(series: Floats, past: Floats, substeps: int) -> None:
-    y, oldest = past[0], 0
-    for t in range(len(series)):
+    y, series, past = 1.2, np.empty(steps), np.full(170, 1.2)
+    for t in range(steps):
         series[t] = y
-        for _ in range(substeps):
-            delayed, past[oldest] = past[oldest], y
-            oldest = oldest + 1 if oldest + 1 < len(past) else 0
-            y += (0.2 * delayed / (1 + delayed**10) - 0.1 * y) / substeps
+        for tenth in range(10 * t, 10 * t + 10):
+            delayed, past[tenth % 170] = past[tenth % 170], y
+            y += (0.2 * delayed / (1 + delayed**10) - 0.1 * y) / 10
+    return series
 
 
 def _literal(features: Floats, now: Floats, truth: Floats) -> Floats:
@@ -70,33 +66,18 @@ def _literal(features: Floats, now: Floats, truth: Floats) -> Floats:
 def _direct_ar(features: Floats, truth: Floats) -> Floats:
     forecasts = np.zeros_like(truth)
     for i, start in enumerate([0, len(truth) // 2]):
-        x, y, out = features[start:], truth[start:, i], forecasts[start:, i]
-        _least_mean_squares(x, y, HORIZONS[i], AR_STEP_SIZE, np.zeros(LAGS + 1), out)
+        forecasts[start:, i] = _least_mean_squares(features[start:], truth[start:, i], HORIZONS[i])
     return online_mse(lambda at, _: forecasts[at], truth)
 
 
 @kernel
-def _least_mean_squares(
-    features: Floats, truth: Floats, horizon: int, step_size: float, weights: Floats, out: Floats
-) -> None:
+def _least_mean_squares(x: Floats, truth: Floats, horizon: int) -> Floats:
     """`truth[t]` is learned `horizon` steps after t, when it has come true."""
-    for t in range(horizon, len(features)):
-        error = truth[t - horizon]
-        for i in range(len(weights)):
-            error -= weights[i] * features[t - horizon, i]
-        for i in range(len(weights)):
-            weights[i] += step_size * error * features[t - horizon, i]
-            out[t] += weights[i] * features[t, i]
-
-
-def _direct_rls(now: Floats, truth: Floats) -> Floats:
-    first, second = (DirectRLS(1, [horizon]) for horizon in HORIZONS)
-
-    def answer(at: slice, both: bool) -> Floats:
-        late = second.run(now[at])[:, 0] if both else now[at]
-        return np.hstack([first.run(now[at])[:, 0], late])
-
-    return online_mse(answer, truth)
+    weights, forecasts = np.zeros(x.shape[1]), np.zeros(len(x))
+    for t in range(len(x) - horizon):
+        weights += AR_STEP_SIZE * (truth[t] - dot(weights, x[t])) * x[t]
+        forecasts[t + horizon] = dot(weights, x[t + horizon])
+    return forecasts
 
 
 def _default(now: Floats, truth: Floats) -> Floats:

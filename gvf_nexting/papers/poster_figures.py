@@ -5,19 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
 
 from gvf_nexting.common.arrays import Floats, Indices
-from gvf_nexting.papers.worlds import MOVES, World
+from gvf_nexting.papers.four_rooms import MOVES, FiniteWorld
 from gvf_nexting.planning.world.tasks import Task
 from gvf_nexting.planning.wvf import WorldValueFunction
 
 _TRIPS = [((1, 1), (11, 11)), ((1, 11), (9, 3)), ((11, 1), (5, 9))]
 
 
-def values(
-    world: World, wvf: WorldValueFunction, new_tasks: Mapping[str, Mapping[int, float]]
-) -> Figure:
+def values(world: FiniteWorld, wvf: WorldValueFunction, new_tasks: Mapping[str, Task]) -> Figure:
     figure = Figure((12, 8), layout="constrained")
     whole, close_up, one_goal, *tasks = figure.subplots(2, 3).flat
     maps = np.array([_on_grid(world, wvf.q(goal).max(axis=1)) for goal in range(wvf.n_states)])
@@ -30,19 +27,16 @@ def values(
     corner = {world.state_at((1, 11)): 0.0}
     _task(one_goal, world, wvf.for_task(corner), "Mastery: a goal that the task never rewards")
     _task(tasks[0], world, wvf.for_task(), "Inferred values and policy: top-left or bottom-left")
-    for axes, (name, rewards) in zip(tasks[1:], new_tasks.items(), strict=True):
-        _task(axes, world, wvf.for_task(rewards), f"Zero-shot: navigate to {name}")
+    for axes, (name, task) in zip(tasks[1:], new_tasks.items(), strict=True):
+        _task(axes, world, task, f"Zero-shot: navigate to {name}")
     return figure
 
 
-def dynamics(world: World, wvf: WorldValueFunction) -> Figure:
+def dynamics(world: FiniteWorld, wvf: WorldValueFunction) -> Figure:
     figure = Figure((9, 4.7), layout="constrained")
     arrows, trips = figure.subplots(1, 2)
-    for axes, title in [
-        (arrows, "Inferred transitions (dot: stays)"),
-        (trips, "Imagined rollouts"),
-    ]:
-        _show(axes, _on_grid(world, np.zeros(wvf.n_states)), title, "Greys").set_clim(0, 1)
+    for axes, title in (arrows, "Inferred transitions (dot: stays)"), (trips, "Imagined rollouts"):
+        _show(axes, _on_grid(world, np.zeros(wvf.n_states)), title, "Greys")
     for action, move in enumerate(MOVES):
         edges = [(s, c) for s in range(wvf.n_states) for c in wvf.transitions(s, action)]
         start, end = world.cells[np.array(edges, int).reshape(-1, 2).T]
@@ -57,7 +51,7 @@ def dynamics(world: World, wvf: WorldValueFunction) -> Figure:
     return figure
 
 
-def learning(steps: Indices, curves: Mapping[str, tuple[Floats, Floats]]) -> Figure:
+def learning(steps: Indices, curves: Mapping[str, Floats]) -> Figure:
     figure = Figure((10, 3.8), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     for i, (name, both) in enumerate(curves.items()):
@@ -72,7 +66,7 @@ def learning(steps: Indices, curves: Mapping[str, tuple[Floats, Floats]]) -> Fig
     return figure
 
 
-def _task(axes: Axes, world: World, task: Task, title: str) -> None:
+def _task(axes: Axes, world: FiniteWorld, task: Task, title: str) -> None:
     states = range(len(world.cells))
     _show(axes, _on_grid(world, np.array([task.value(state) for state in states])), title)
     actions = task.q.argmax(axis=1)
@@ -82,17 +76,16 @@ def _task(axes: Axes, world: World, task: Task, title: str) -> None:
     axes.plot(*world.cells[~moving].T[::-1], "k*")
 
 
-def _on_grid(world: World, per_state: Floats) -> Floats:
+def _on_grid(world: FiniteWorld, per_state: Floats) -> Floats:
     grid = np.full((*world.cells.max(axis=0) + 2, *per_state.shape[1:]), np.nan)
     grid[tuple(world.cells.T)] = per_state
     return grid
 
 
-def _show(axes: Axes, grid: Floats, title: str, colours: str = "Spectral_r") -> AxesImage:
-    image = axes.imshow(grid, cmap=colours, interpolation="nearest")
+def _show(axes: Axes, grid: Floats, title: str, colours: str = "Spectral_r") -> None:
+    axes.imshow(grid, cmap=colours, interpolation="nearest")
     axes.set(xticks=[], yticks=[], facecolor="0.25")
     axes.set_title(title, fontsize=10)
-    return image
 
 
 def _arrows(axes: Axes, starts: Floats, moves: Floats, colour: str) -> None:

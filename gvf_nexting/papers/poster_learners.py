@@ -7,31 +7,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf_nexting.common.arrays import Floats, Indices
+from gvf_nexting.common.arrays import Array, Floats, Indices
 from gvf_nexting.common.jit import kernel
-from gvf_nexting.papers.worlds import World
+from gvf_nexting.papers.four_rooms import FiniteWorld
 from gvf_nexting.planning.wvf import WorldValueFunction
 
-R_MIN, EPSILON, MSE_GATE = -100.0, 0.1, 1e-5  # and a step size of 1
+R_MIN, EPSILON, MSE_GATE = -100.0, 0.1, 1e-5  # the poster's, with a step size of 1
+
+
+def _episodic(world: FiniteWorld, endings: Floats) -> tuple[Indices, Floats]:
+    """Successors and rewards, with "done" leading to −1."""
+    done = np.full(len(endings), -1)
+    return np.column_stack([world.successors, done]), np.column_stack([world.rewards, endings])
 
 
 class DefaultLearner:
     """This package's WorldValueFunction."""
 
-    def __init__(self, world: World, endings: Floats, seed: int) -> None:
-        self._world, self._endings = world, endings
+    def __init__(self, world: FiniteWorld, endings: Floats, seed: int) -> None:
+        self._successors, self._rewards = _episodic(world, endings)
         self._random = np.random.default_rng(seed)
-        self.wvf = WorldValueFunction(world.shape[0], world.shape[1] + 1, seed)
-        self._state = int(self._random.integers(world.shape[0]))
+        self.wvf = WorldValueFunction(len(endings), self._rewards.shape[1], seed)
+        self._state = -1
 
     def train(self, steps: int) -> None:
         for _ in range(steps):
+            if self._state < 0:
+                self._state = int(self._random.integers(self.wvf.n_states))
             state, action = self._state, self.wvf.explore(self._state)
-            if action == self._world.shape[1]:
-                self.wvf.observe(state, action, self._endings[state], terminal=True)
-                self._state = int(self._random.integers(self._world.shape[0]))
+            self._state, reward = self._successors[state, action], self._rewards[state, action]
+            if self._state < 0:
+                self.wvf.observe(state, action, reward, terminal=True)
             else:
-                reward, self._state = self._world.step(state, action, self._random)
                 self.wvf.observe(state, action, reward, self._state)
 
     @property
@@ -55,19 +62,17 @@ class PosterLearner:
 
     def __init__(
         self,
-        world: World,
+        world: FiniteWorld,
         endings: Floats,
         seed: int,
         all_goals: bool = True,
         planning_steps: int = 0,
         initial_value: float = 0.0,
     ) -> None:
-        n_states = world.shape[0]
-        rewards = np.column_stack([world.rewards, endings])
+        n_states, (successors, rewards) = len(endings), _episodic(world, endings)
         # The poster leaves N(s) open. Here it is the 3 x 3 block of cells around s.
         near = np.abs(world.cells[:, None] - world.cells).max(axis=2) <= 1
         neighbours = -np.sort(-np.where(near, np.arange(n_states), -1))[:, :9]
-        successors = np.column_stack([world.successors, np.full(n_states, -1)])
         self._setting = successors, rewards, neighbours.copy(), planning_steps
         self._random = np.random.default_rng(seed)
         self._memory = _Memory(
@@ -108,14 +113,16 @@ def _train(
     for _ in range(steps):
         if state < 0:
             state, goal = int(random.random() * n_states), _draw(memory.buffered, random)
-        action = _epsilon_greedy(memory.q[state, :, goal], random)
+        values = memory.q[state, :, goal]
+        explores = random.random() < EPSILON
+        action = _draw((values == values.max()) | explores, random)
         next_state = successors[state, action]
         memory.rewards[state, action] = rewards[state, action]
         if next_state < 0 and n_goals > 1:
             memory.buffered[state] = 1
         _update(memory, state, action, next_state)
         for _ in range(planning_steps):
-            s, a = _random_tried_pair(memory.rewards, random)
+            s, a = divmod(_draw(~np.isnan(memory.rewards).ravel(), random), n_actions)
             if a == n_actions - 1:
                 _update(memory, s, a, successors[s, a])  # "done" needs no inference
                 continue
@@ -133,7 +140,7 @@ def _update(memory: _Memory, state: int, action: int, next_state: int) -> None:
     q, reward = memory.q, memory.rewards[state, action]
     for goal in range(q.shape[2]):
         if memory.buffered[goal] and next_state >= 0:
-            q[state, action, goal] = reward + _value(q, next_state, goal)
+            q[state, action, goal] = reward + q[next_state, :, goal].max()
         elif memory.buffered[goal]:
             q[state, action, goal] = reward if goal == state or q.shape[2] == 1 else R_MIN
 
@@ -146,50 +153,15 @@ def _infer_successor(memory: _Memory, state: int, action: int, near: Indices) ->
         squares, count = 0.0, 0
         for goal in near:
             if candidate >= 0 and goal >= 0 and memory.buffered[goal]:
-                target = memory.rewards[state, action] + _value(memory.q, candidate, goal)
+                target = memory.rewards[state, action] + memory.q[candidate, :, goal].max()
                 squares, count = squares + (memory.q[state, action, goal] - target) ** 2, count + 1
         if squares < least * count:
             best, least = candidate, squares / count
     return best
 
 
-@kernel(inline="always")
-def _value(q: Floats, state: int, goal: int) -> float:
-    best = -np.inf
-    for action in range(q.shape[1]):
-        best = max(best, q[state, action, goal])
-    return best
-
-
 @kernel
-def _epsilon_greedy(values: Floats, random: np.random.Generator) -> int:
-    chosen, first = 0, int(random.random() * len(values))
-    if random.random() < EPSILON:
-        return first
-    ties = 0
-    for action in range(len(values)):
-        if values[action] > values[chosen]:
-            ties = 0
-        if values[action] >= values[chosen]:
-            ties += 1
-            chosen = action if random.random() * ties < 1 else chosen
-    return chosen
-
-
-@kernel
-def _draw(members: Indices, random: np.random.Generator) -> int:
+def _draw(members: Array, random: np.random.Generator) -> int:
     """A random index whose entry is set, or 0 if none is."""
-    chosen = count = 0
-    for index in range(len(members)):
-        count += members[index]
-        if members[index] and random.random() * count < 1:
-            chosen = index
-    return chosen
-
-
-@kernel
-def _random_tried_pair(rewards: Floats, random: np.random.Generator) -> tuple[int, int]:
-    while True:
-        state, action = divmod(int(random.random() * rewards.size), rewards.shape[1])
-        if not np.isnan(rewards[state, action]):
-            return state, action
+    indices = np.flatnonzero(members)
+    return int(indices[int(random.random() * len(indices))]) if len(indices) else 0

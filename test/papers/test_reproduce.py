@@ -40,7 +40,8 @@ def test_the_basis_answers_a_new_question_at_once_and_a_direct_learner_does_not(
     assert (default < literal).all()
 
     text = basis_paper.report(results, tmp_path)
-    assert cells(text, "direct TD catches up near step 430,000")[1] == "differs"  # too short a run
+    when_asked = float(cells(text, "direct TD")[1])  # zero weights against values near 2.5
+    assert 1.5 < when_asked < 2.7
     assert is_drawn(tmp_path / "basis-figure-1.png")
 
 

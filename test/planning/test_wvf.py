@@ -2,13 +2,13 @@ import itertools
 from dataclasses import replace
 from pathlib import Path
 
+import finite_worlds as worlds
 import numpy as np
 import pytest
+from finite_worlds import inferred_transitions
 
 from gvf_nexting import NextingError, NoPath, WorldValueFunction
 from gvf_nexting.common import storage
-from gvf_nexting.papers import worlds
-from gvf_nexting.papers.worlds import inferred_transitions
 
 STORED = Path(__file__).parents[1] / "stored"
 
