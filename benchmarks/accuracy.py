@@ -16,10 +16,12 @@ from forecaster_cases import (
     show,
     totals,
 )
+from forecaster_controls import DISCOUNTS, forecasts_and_values
 from synthetic_robots import HELD_OUT, TUNED, multirate
 
 from gvf_nexting import DiscountBasis
-from gvf_nexting.common.statistics import geometric_mean
+from gvf_nexting.common.statistics import geometric_mean, ratio
+from gvf_nexting.nexting.questions import discounted_returns
 
 RIVAL_COLLAPSES = "px4_sample"
 
@@ -67,12 +69,41 @@ def asked_late(rows):
     late.run(rows[:half])
     late.horizons = [horizon]
     difference = np.abs(late.run(rows[half:])[:, 0] - always).max()
-    print(f"Largest difference between a horizon asked late and early: {difference:g}")
+    print(f"Largest difference between a horizon asked late and early: {difference:g}\n")
 
-    ahead, gamma = np.arange(1, 201), 0.95
-    summed = gamma ** (ahead - 1) @ late.forecast(ahead) / (1 - gamma**200)
-    gap = (np.abs(late.value([gamma])[0] - summed) * (1 - gamma) / np.nanstd(rows, axis=0)).max()
-    print(f"Largest gap between value({gamma}) and the summed forecasts: {gap:.1e} sd\n")
+
+def controls(cases):
+    """What the basis itself buys, and whether `value` should be inferred from it."""
+    lines, ratios = [], []
+    for name, rows in cases.items():
+        forecasts, means = forecasts_and_values(rows)
+        padded = np.vstack([rows, np.full((max(HORIZONS), rows.shape[1]), np.nan)])
+        outcomes = np.stack([padded[h : h + len(rows)] for h in HORIZONS], axis=1)
+        sums = np.transpose([[discounted_returns(y, g) for g in DISCOUNTS] for y in rows.T])
+        errors = errors_of(forecasts, outcomes, rows)
+        values = errors_of(means, (1 - DISCOUNTS[:, None]) * sums, rows)
+        basis = geometric_mean(errors["basis"] / errors["direct"])
+        whole = geometric_mean(geometric_mean(errors["all"] / errors["direct"]))
+        inferred = geometric_mean(values["inferred"] / values["summed"])
+        ratios.append([*basis, geometric_mean(basis), whole, *inferred])
+        lines.append([name, *ratios[-1]])
+    lines.append(["geometric mean", *geometric_mean(np.transpose(ratios))])
+    cells = [[name, *(f"{value:.2f}" for value in line)] for name, *line in lines]
+    split, header = len(HORIZONS) + 3, ["", *HORIZONS, "mean", "whole Forecaster"]
+    show("One learner's basis over direct RLS on its features", header, [c[:split] for c in cells])
+    rest = [[line[0], *line[split:]] for line in cells]
+    show("Error of an inferred value over a summed one, by discount", ["", *DISCOUNTS], rest)
+
+
+def errors_of(answers, truth, rows):
+    """By method, the mean squared errors over the last 80% of the rows, of signals that move."""
+    late = slice(len(rows) // 5, None)
+    moves = np.ptp(rows[late], axis=0) > 0
+    known = np.isfinite(truth[late]).sum(axis=0)
+    return {
+        name: ratio(np.nansum(np.square(answer - truth)[late], axis=0), known)[:, moves]
+        for name, answer in answers.items()
+    }
 
 
 def reconstruction():
@@ -104,6 +135,7 @@ def main():
     print(f"All three tables, over direct RLS: {geometric_mean(np.array(ratios)):.3f}\n")
     compare("Held out, at several rates", {name: multirate(r) for name, r in held_out.items()})
     compare("With max_horizon 10,000 steps", {**real, **tuned, **held_out}, max_horizon=10_000)
+    controls({**real, **tuned, **held_out})
     defaults(data)
     asked_late(real["husky_ros1"])
     reconstruction()

@@ -18,11 +18,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from horde_rivals import numpy_blas, plain_loop, transposed_loop
+from horde_rivals import numpy_blas, plain_loop, shared_loop, transposed_loop
 
 from gvf_nexting import DiscountBasis, Horde
 
-RIVALS = {"plain Numba": plain_loop, "transposed Numba": transposed_loop, "NumPy": numpy_blas}
+RIVALS = {
+    "plain Numba": plain_loop,
+    "transposed Numba": transposed_loop,
+    "Numba, shared traces": shared_loop,
+    "NumPy": numpy_blas,
+}
 PERIOD = 0.01  # 100 Hz
 EPOCHS = 240  # steps: whole epochs of the sparse journal, so that its settling is counted
 
@@ -144,7 +149,8 @@ def compare(peers):
         found = runs["`run`"][0](steps)
         for name, rival in RIVALS.items():
             # The slow ones take fewer steps; a rival's first step of each run costs nothing.
-            few = steps if case.active is None else 60 if name == "NumPy" else 20
+            is_quick = case.active is None or rival is shared_loop
+            few = steps if is_quick else 60 if name == "NumPy" else 20
             runs[name] = rival(case), few
             expected = runs[name][0](few)
             differences.append(np.abs(found[:few] - expected).max() / np.abs(expected).max())
@@ -163,6 +169,8 @@ def compare(peers):
         return micros(column[name]) + times
 
     rows = [[name, *(cell(column, name) for column in columns)] for name in columns[0]]
+    best = [min(t for name, t in c.items() if name[0] != "`") / c["`run`"] for c in columns]
+    rows.append(["the strongest rival", *(f"{ratio:.1f}x" for ratio in best)])
     print_table(["µs per step", *cases], rows)
     print(
         f"Predictions differ from the rivals' by at most {max(differences):.1e} of the largest.\n"

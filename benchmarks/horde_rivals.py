@@ -4,6 +4,8 @@ import numba
 import numpy as np
 from scipy.linalg.blas import sger
 
+NEGLIGIBLE_TRACE = np.finfo(np.float32).eps / 64  # where Horde drops one
+
 
 @numba.njit(fastmath=True, cache=True)
 def _by_gvf(w, e, gammas, lam, alpha, x, cumulants, out):
@@ -42,6 +44,46 @@ def _by_feature(w, e, gammas, lam, alpha, x, cumulants, out):
                 e[i, g] = decays[g] * e[i, g] + before
                 w[i, g] += change[g] * e[i, g]
                 values[g] += w[i, g] * now
+
+
+@numba.njit(fastmath=True, cache=True)
+def _by_discount(w, e, gammas, lam, alpha, x, cumulants, out):
+    values, change = np.empty((2, w.shape[2]), np.float32)
+    for t in range(1, len(x)):
+        for d in range(len(w)):
+            values[:] = 0
+            for i in range(w.shape[1]):
+                now = x[t, i]
+                if now:
+                    for c in range(values.size):
+                        values[c] += w[d, i, c] * now
+            for c in range(values.size):
+                change[c] = alpha * (cumulants[t, c] + gammas[d] * values[c] - out[t - 1, d, c])
+            overlap = np.float32(0)
+            for i in range(w.shape[1]):
+                trace = gammas[d] * lam * e[d, i] + x[t - 1, i]
+                e[d, i] = trace if abs(trace) > NEGLIGIBLE_TRACE else 0
+                if e[d, i]:
+                    overlap += trace * x[t, i]
+                    for c in range(values.size):
+                        w[d, i, c] += change[c] * trace
+            for c in range(values.size):
+                out[t, d, c] = values[c] + change[c] * overlap
+
+
+def shared_loop(case):
+    """Horde's savings in plain loops: a trace per discount, and no work on zeros."""
+    n_cumulants, n_discounts = case.shape
+    w = np.zeros((n_discounts, case.x.shape[1], n_cumulants), np.float32)
+    e = np.zeros(w.shape[:2], np.float32)
+    scalars = np.float32(case.trace_decay), np.float32(case.step_size)
+
+    def run(steps):
+        out = np.zeros((steps, n_discounts, n_cumulants), np.float32)
+        _by_discount(w, e, case.discounts, *scalars, case.x[:steps], case.cumulants, out)
+        return out.transpose(0, 2, 1)
+
+    return run
 
 
 def plain_loop(case):

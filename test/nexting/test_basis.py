@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -47,13 +49,16 @@ def test_residuals_are_the_worst_error_on_a_unit_future(basis):
     assert basis.value_residual([0.97]) == pytest.approx(np.linalg.norm(missed), abs=1e-4)
 
 
-@BASES
-def test_the_error_bound_holds_and_is_reached(basis):
-    weights, limits = basis.value_weights([0.85])[0], 0.01 / (1 - np.abs(basis.discounts))
-    bound = basis.error_bound(weights, limits)
-    errors = limits * np.random.default_rng(1).uniform(-1, 1, (1000, len(limits)))
-    assert np.abs(errors @ weights).max() <= bound
-    assert abs(weights @ (limits * weights.conj() / np.abs(weights))) == pytest.approx(bound)
+def test_the_error_bound_is_the_worst_of_all_errors_within_their_limits():
+    weights, limits = REAL.value_weights([0.85])[0], 0.01 / (1 - REAL.discounts)
+    corners = np.array(list(itertools.product([-1, 1], repeat=5))) * limits
+    assert REAL.error_bound(weights, limits) == pytest.approx((corners @ weights).max())
+
+
+def test_the_error_bound_is_nearly_reached_by_complex_errors():
+    weights = COMPLEX.value_weights([0.85])[0]
+    errors = np.exp(2j * np.pi * np.random.default_rng(1).random((20_000, 5)))
+    assert 0.98 < np.abs(errors @ weights).max() / COMPLEX.error_bound(weights, np.ones(5)) <= 1
 
 
 def test_the_bound_as_printed_in_the_paper_does_not_hold():

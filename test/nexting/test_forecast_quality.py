@@ -67,7 +67,7 @@ def test_a_random_walk_is_not_made_worse_and_white_noise_is_halved():
     assert relative(white, new(4).run(white)).max() < 0.55
 
 
-def test_a_period_that_falls_on_a_rung_does_not_spoil_its_neighbours():
+def test_a_period_that_falls_on_a_horizon_bin_does_not_spoil_its_neighbours():
     rows, horizons = np.sin(2 * np.pi * T / 50)[:, None], [70, 90]
     assert relative(rows, new(1, horizons).run(rows), horizons).max() < 0.01
 

@@ -73,12 +73,20 @@ def test_a_late_horizon_is_as_if_asked_from_the_start(rows):
     assert_array_equal(late.run(rows[600:]), new([0.37], max_horizon=2).run(rows)[600:])
 
 
-@pytest.mark.parametrize("discount", [0.0, 0.5, 0.9, 0.98, 0.999])
-def test_value_is_the_discounted_sum_of_the_forecasts(rows, discount):
-    forecaster, ahead = trained(rows), np.arange(1, 101)
-    forecasts = forecaster.forecast(ahead / 50)[:, :2]
-    mean = (1 - discount) * discount ** (ahead - 1) @ forecasts + discount**100 * forecasts[-1]
-    assert np.allclose((1 - discount) * forecaster.value([discount])[0, :2], mean, atol=2e-3)
+@pytest.mark.parametrize("discount", [0.0, 0.5, 0.9, 0.96])
+def test_value_is_the_discounted_sum_of_what_then_happens(discount):
+    wave = 3 + np.sin(np.arange(3400) / 12)
+    values = Forecaster(["wave"], 50, [2.0]).outlook(wave[:3000, None], [discount]).values
+    sums = np.correlate(wave[1:], discount ** np.arange(400))
+    missed, unaided = (values[:, 0, 0] - sums)[2000:], (wave[:3000] / (1 - discount) - sums)[2000:]
+    assert missed.std() + abs(missed.mean()) < 0.05 * unaided.std()
+
+
+def test_skill_is_the_error_over_that_of_persistence():
+    noise = np.random.default_rng(0).normal(size=(5000, 2))
+    forecaster = Forecaster(["white", "walk"], 1, [1])
+    forecaster.run(np.column_stack([noise[:, 0], noise[:, 1].cumsum()]))
+    assert forecaster.skill[0] == pytest.approx([0.5, 1.0], abs=0.1)
 
 
 @pytest.mark.parametrize("stop", [0, 1, 501, 730])
@@ -145,6 +153,18 @@ def test_widened_keeps_what_each_signal_learned(rows):
     wider = forecaster.widened(["new", "yaw", "wave"], angles=["yaw"])
     assert_array_equal(wider.forecast([0.3])[:, 1:], forecaster.forecast([0.3])[:, [2, 0]])
     assert np.isfinite(wider.run(rows[600:, [3, 2, 0]])).all()
+
+
+def test_widening_into_a_large_model_keeps_the_forecasts_good():
+    wave, names = np.sin(np.arange(700)[:, None] / 7), [str(s) for s in range(300)]
+    forecaster = Forecaster(names[:1], 1, [10])
+    forecaster.run(wave[:600])
+    rows = np.hstack([wave[600:], np.zeros((100, 299))])
+    widened, fresh = (
+        np.abs(each.run(rows)[:30, 0, 0] - wave[610:640, 0]).mean()
+        for each in (forecaster.widened(names), Forecaster(names, 1, [10]))
+    )
+    assert widened < fresh / 2
 
 
 @pytest.mark.parametrize("n_signals", [33, 300])

@@ -15,7 +15,7 @@ _GATE = 8.0  # times the largest recent change is an outlier; higher lets more g
 _GATE_MEMORY = 2000.0  # readings over which the gate narrows; higher keeps it wide after a jolt
 _CLOCK_MEMORY = 200.0  # readings in the mean interval; higher follows a new rate more slowly
 _LONGEST_BRIDGE = 8  # lost readings in a row that are interpolated; higher makes up more data
-_SCALE_DROP = 3e-4  # changes below this share of the gate hint at new units; higher resets sooner
+_SCALE_DROP = 3e-4  # changes below this share of the gate suggest new units; higher resets sooner
 _SCALE_DROP_READINGS = 300  # of those in a row confirm it; higher mistakes fewer rests for it
 
 COLUMN = np.dtype(
