@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, Scores, Trip
+from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, Scores, TripRecord
 
 
 class View:
@@ -44,7 +44,7 @@ class View:
             Group(_table(record.scores), Text(progress + record.status)), refresh=True
         )
 
-    def summarise(self, record: Record, shown: dict[str, Trip]) -> None:
+    def summarise(self, record: Record, shown: dict[str, TripRecord]) -> None:
         means = np.exp(np.log(record.scores.relative_errors()).mean(axis=1))
         errors = ", ".join(f"{m:.2f} at {h:g} s" for m, h in zip(means, HORIZONS, strict=True))
         self._console.print(_table(record.scores))

@@ -11,7 +11,7 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.planning.grid.terrain import around
+from gvf_nexting.planning.grid.costmap import around
 from gvf_nexting.planning.maps import OCCUPIED, UNKNOWN
 from gvf_nexting.planning.planner import Plan, Planner
 

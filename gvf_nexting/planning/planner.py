@@ -10,19 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gvf_nexting.common.errors import NextingError, NoPath
-from gvf_nexting.planning.failures import (
-    Unreachable,
-)
-from gvf_nexting.planning.grid.ends import Ends
+from gvf_nexting.planning.failures import Unreachable
+from gvf_nexting.planning.grid.cost_field import CostField, descend
+from gvf_nexting.planning.grid.costmap import Costmap
+from gvf_nexting.planning.grid.endpoints import Endpoints
 from gvf_nexting.planning.grid.moves import STRAIGHT, UNREACHED, Cells
 from gvf_nexting.planning.grid.regions import MAX_REGIONS, Regions
 from gvf_nexting.planning.grid.smoothing import smooth, walk
-from gvf_nexting.planning.grid.sweeps import Column, descend
-from gvf_nexting.planning.grid.terrain import Terrain
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, MapError, OccupancyMap, check_size
 
-CACHE_BYTES = 64 << 20  # for the columns of recent goals; the latest is kept whatever its size
+CACHE_BYTES = 64 << 20  # for the cost fields of recent goals; the latest is kept whatever its size
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +63,11 @@ class Planner:
         self.robot_radius, self.clearance, self.speed = robot_radius, clearance, speed
         self.allow_unknown = allow_unknown
         size = occupancy.resolution
-        self._terrain = Terrain(
+        self._costmap = Costmap(
             self.map.cells, robot_radius / size, clearance / size, allow_unknown
         )
-        self._ends = Ends(self.map, self._terrain)
-        self._columns: dict[int, Column] = {}  # by goal, the least recently used first
+        self._ends = Endpoints(self.map, self._costmap)
+        self._fields: dict[int, CostField] = {}  # by goal, the least recently used first
         self._max_regions = max_regions
         self._regions: Regions | None = None
 
@@ -102,18 +100,18 @@ class Planner:
     @property
     def passable(self) -> NDArray[np.bool_]:
         """Whether the robot fits at each cell's centre."""
-        return self._terrain.weights > 0
+        return self._costmap.weights > 0
 
     @property
     def obstacle_distance(self) -> NDArray[np.float32]:
         """Metres from each cell's centre to an obstacle, capped just past radius plus clearance."""
-        return self._terrain.distance * np.float32(self.map.resolution)
+        return self._costmap.distance * np.float32(self.map.resolution)
 
     @property
     def regions(self) -> Regions:
         """The coarse graph behind `eta`, built or repaired on first use."""
         if self._regions is None or self._regions.changed_tiles.any():
-            self._regions = Regions(self._terrain.moves.timed(), self._max_regions, self._regions)
+            self._regions = Regions(self._costmap.moves.timed(), self._max_regions, self._regions)
         return self._regions
 
     def plan(self, start: ArrayLike, goal: ArrayLike, *, tolerance: float = 0.0) -> Plan:
@@ -121,14 +119,14 @@ class Planner:
         source = self._ends.locate(start, "start")
         escape, cell = self._ends.leave(source)
         target = self._ends.arrive(goal, tolerance)
-        moves, column = self._terrain.moves, self._column(target.cell)
-        if not column.settle(moves, cell):
+        moves, field = self._costmap.moves, self._field(target.cell)
+        if not field.settle(moves, cell):
             unknown = "" if self.allow_unknown else " through known space"
             raise Unreachable(
                 f"no route{unknown} from {source} to {target} is wide enough for a robot of "
                 f"radius {self.robot_radius:g} m"
             )
-        route = descend(moves, column.costs, cell)
+        route = descend(moves, field.costs, cell)
         corners = smooth(moves, route, complex(escape[-1]), target.point)
         points, times, length = walk(moves, np.concatenate([escape, corners]))
         world = self._ends.to_world(points)
@@ -139,12 +137,15 @@ class Planner:
     def eta(self, starts: ArrayLike, goals: ArrayLike) -> NDArray[np.float64]:
         """Seconds from each of (n, 2) starts to each of (m, 2) goals; inf where no plan exists."""
         starts, goals = _points(starts, "starts"), _points(goals, "goals")
-        sources, targets = self._ends.passable_cells(starts), self._ends.passable_cells(goals)
+        sources, targets = (
+            self._ends.passable_cells(starts),
+            self._ends.passable_cells(goals),
+        )
         escapes = np.zeros(len(starts))
         for index in np.flatnonzero(sources == 0):
             with contextlib.suppress(NoPath):
                 line, sources[index] = self._ends.leave(self._ends.locate(starts[index], "start"))
-                escapes[index] = walk(self._terrain.moves, line)[1][-1]
+                escapes[index] = walk(self._costmap.moves, line)[1][-1]
         cells = np.full((len(starts), len(goals)), np.inf)
         costs = self.regions.between(sources[sources > 0], targets[targets > 0])
         cells[np.ix_(sources > 0, targets > 0)] = costs / STRAIGHT
@@ -167,10 +168,10 @@ class Planner:
     def travel_times(self, goal: ArrayLike) -> NDArray[np.float32]:
         """Seconds from every cell to `goal` by the fastest way; inf where there is none."""
         target = self._ends.arrive(goal)
-        moves = self._terrain.moves.timed()
-        column = Column(np.array([target.cell]), len(moves.weights))
-        column.settle(moves)
-        costs = self._terrain.unflatten(column.costs)
+        moves = self._costmap.moves.timed()
+        field = CostField(np.array([target.cell]), len(moves.weights))
+        field.settle(moves)
+        costs = self._costmap.unflatten(field.costs)
         seconds = costs.astype(np.float32)
         seconds *= self.map.resolution / self.speed / STRAIGHT
         seconds[costs == UNREACHED] = np.inf
@@ -188,7 +189,7 @@ class Planner:
                 f"states must be {FREE} (free), {OCCUPIED} (occupied) or {UNKNOWN} (unknown): "
                 "one in all, or one for each cell"
             )
-        self._repair(self._terrain.update(rows, cols, states.astype(np.int8).ravel()))
+        self._repair(self._costmap.update(rows, cols, states.astype(np.int8).ravel()))
 
     def set_pace(self, rows: ArrayLike, cols: ArrayLike, pace: ArrayLike) -> None:
         """Multiply the time it takes to leave these cells, and reset every other cell's to 1.
@@ -201,24 +202,24 @@ class Planner:
         if pace.shape not in ((), (len(rows),), (len(rows), 8)) or not (pace > 0).all():
             raise NextingError("pace must be above 0, and of shape (), (cells,) or (cells, 8)")
         pace = np.broadcast_to(pace if pace.ndim == 2 else pace[..., None], (len(rows), 8))
-        self._repair(self._terrain.set_pace(rows, cols, pace))
+        self._repair(self._costmap.set_pace(rows, cols, pace))
 
     def _repair(self, changed: Cells) -> None:
         if len(changed):
             if self._regions is not None:
                 self._regions.note_changes(changed)
-            columns = self._columns.items()
-            self._columns = {goal: each for goal, each in columns if each.note_changes(changed)}
+            fields = self._fields.items()
+            self._fields = {goal: each for goal, each in fields if each.note_changes(changed)}
 
-    def _column(self, goal: int) -> Column:
-        column = self._columns.pop(goal, None)
-        if column is None:
-            size = len(self._terrain.moves.weights)
-            while self._columns and 4 * size * (len(self._columns) + 1) > CACHE_BYTES:
-                del self._columns[next(iter(self._columns))]
-            column = Column(np.array([goal]), size)
-        self._columns[goal] = column
-        return column
+    def _field(self, goal: int) -> CostField:
+        field = self._fields.pop(goal, None)
+        if field is None:
+            size = len(self._costmap.moves.weights)
+            while self._fields and 4 * size * (len(self._fields) + 1) > CACHE_BYTES:
+                del self._fields[next(iter(self._fields))]
+            field = CostField(np.array([goal]), size)
+        self._fields[goal] = field
+        return field
 
     def _cells(self, rows: ArrayLike, cols: ArrayLike) -> tuple[Cells, Cells]:
         rows, cols = np.ravel(rows), np.ravel(cols)

@@ -10,13 +10,13 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from gvf_nexting.sim.demo_record import Trip
+from gvf_nexting.sim.demo_record import TripRecord
 from gvf_nexting.sim.demo_world import BIN_AREA, CARPET_AREA, HEIGHT, WIDTH, demo_world
 
 SPEEDS = LinearSegmentedColormap.from_list("speeds", ["#c1121f", "#7b4fa3", "#0077b6"])
 
 
-def draw_trips(trips: dict[str, Trip], file: BinaryIO) -> None:
+def draw_trips(trips: dict[str, TripRecord], file: BinaryIO) -> None:
     """One panel for each titled trip, as a PNG."""
     figure = Figure(figsize=(5 * len(trips), 3.4), dpi=100, layout="constrained")
     top_speed = max(speed for trip in trips.values() for *_, speed in trip.track)
@@ -43,7 +43,7 @@ def _draw_world(axes: Axes) -> None:
     axes.set_axis_off()
 
 
-def _draw_track(axes: Axes, trip: Trip, top_speed: float) -> LineCollection:
+def _draw_track(axes: Axes, trip: TripRecord, top_speed: float) -> LineCollection:
     _, x, y, speed = np.transpose(trip.track)
     for name, end in (("start", 0), ("goal", -1)):
         axes.text(x[end], y[end] - 0.15, name, ha="center", va="top")

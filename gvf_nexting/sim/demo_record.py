@@ -22,7 +22,7 @@ SIGNALS = {
 
 
 @dataclass
-class Trip:
+class TripRecord:
     track: list[tuple[float, float, float, float]] = field(default_factory=list)  # t, x, y, speed
     predicted: float = math.nan  # seconds, as the planner said when it set out
     finished: bool = False
@@ -73,6 +73,6 @@ class Scores:
 
 @dataclass
 class Record:
-    trips: list[Trip] = field(default_factory=list)
+    trips: list[TripRecord] = field(default_factory=list)
     scores: Scores = field(default_factory=Scores)
     status: str = "starting; the first run also compiles"

@@ -13,7 +13,7 @@ from gvf_nexting.planning.failures import (
     StartOffMap,
     Unreachable,
 )
-from gvf_nexting.planning.grid.sweeps import Column
+from gvf_nexting.planning.grid.cost_field import CostField
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 
 
@@ -154,10 +154,10 @@ def test_a_door_that_closes_and_opens_again():
     assert outcome(planner, *trip) == before
 
 
-def test_known_goals_and_small_changes_need_no_new_column(monkeypatch):
+def test_known_goals_and_small_changes_need_no_new_field(monkeypatch):
     restarts = []
-    restart = Column._restart
-    monkeypatch.setattr(Column, "_restart", lambda self: restarts.append(restart(self)))
+    restart = CostField._restart
+    monkeypatch.setattr(CostField, "_restart", lambda self: restarts.append(restart(self)))
     monkeypatch.setattr(planner_module, "CACHE_BYTES", 2 * 4 * 42 * 62)
     planner = Planner.from_grid(two_rooms(door=3))
     for goal in (55, 5), (40, 5), (55, 5):

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from gvf_nexting.common.jit import kernel, lean_kernel
 from gvf_nexting.planning.grid.all_goals import BLOCK
+from gvf_nexting.planning.grid.cost_field import with_room
 from gvf_nexting.planning.grid.moves import Cells, Moves, neighbour
-from gvf_nexting.planning.grid.sweeps import with_room
 
 
 def choose_centres(moves: Moves, limit: int) -> tuple[Cells, int]:

@@ -10,7 +10,7 @@ from gvf_nexting.common.jit import kernel, lean_kernel
 # Costs are whole numbers, so that a repair and a fresh sweep agree to the last bit.
 STRAIGHT, DIAGONAL = 169, 239  # their ratio is √2 to five digits
 UNREACHED = 2**32 - 1
-PLAIN = 16  # the weight of a cell that is neither blocked (0) nor shunned (more)
+PLAIN = 16  # the weight of a cell that is neither blocked (0) nor inflated (more)
 
 # Direction k is k * 45° from the columns' axis towards the rows'.
 COL_STEP = (1, 1, 0, -1, -1, -1, 0, 1)
@@ -41,7 +41,7 @@ class Moves(NamedTuple):
         return cls(bordered.ravel(), np.zeros(bordered.size, np.int32), PLAIN_STEPS, width + 2)
 
     def timed(self) -> "Moves":
-        """The same moves at the cost of their time alone, with no cell shunned."""
+        """The same moves at the cost of their time alone, with no inflation cost."""
         return self._replace(weights=np.minimum(self.weights, PLAIN))
 
 

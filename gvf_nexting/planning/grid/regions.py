@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.grid.all_goals import AllGoals, Links, nearest_first
 from gvf_nexting.planning.grid.centres import choose_centres
+from gvf_nexting.planning.grid.cost_field import EVERYWHERE, CostField, sweep, with_room
 from gvf_nexting.planning.grid.moves import UNREACHED, Cells, Costs, Moves
-from gvf_nexting.planning.grid.sweeps import EVERYWHERE, Column, sweep, with_room
 
 MAX_REGIONS = 30_000
 # Half-widths of the window, in tiles. The first holds any route across two regions that touch.
 REACHES = (1.5, 2.5, 3.5)
-TOLERATED_ERROR = 0.02
+TOLERATED_ERROR = 0.02  # of travel times, on average; more keeps links short, and quick to build
 
 
 class Regions:
@@ -78,16 +78,16 @@ class Regions:
         )
 
     def _links(self, moves: Moves, cells: Cells) -> Links:
-        first, packed = _survey(moves, cells, self._reach, self._region_at)
+        first, packed = _links_from_windows(moves, cells, self._reach, self._region_at)
         return first, packed & UNREACHED, (packed >> 32).astype(np.uint32)
 
     def _tiles_of(self, cells: Cells) -> tuple[Cells, Cells]:
         return cells // self._moves.stride // self.tile, cells % self._moves.stride // self.tile
 
     def _exact_costs(self, goal: int) -> Costs:
-        column = Column(self.centres[goal : goal + 1], len(self._moves.weights))
-        column.settle(self._moves)
-        return column.costs[self.centres]
+        field = CostField(self.centres[goal : goal + 1], len(self._moves.weights))
+        field.settle(self._moves)
+        return field.costs[self.centres]
 
     def _mean_error(self, exact: dict[int, Costs]) -> float:
         errors: list[float] = []
@@ -98,7 +98,7 @@ class Regions:
 
 
 @kernel
-def _survey(
+def _links_from_windows(
     moves: Moves, cells: Cells, reach: int, region_at: NDArray[np.int16]
 ) -> tuple[Cells, Cells]:
     """Links, packed as `cost << 32 | region`, from the centres in each cell's window to it."""

@@ -15,8 +15,8 @@ from gvf_nexting.planning.grid.moves import DIAGONAL, PLAIN, STRAIGHT, Cells, Mo
 
 Points = NDArray[np.complex128]  # col + row·i, which makes a point one scalar to a kernel
 EPSILON = 1e-9
-STATIONS_PER_LEG = 16
-ROUNDING_PASSES = 5
+WAYPOINTS_PER_LEG = 16  # where shortcuts may begin and end; more give shorter plans, more slowly
+ROUNDING_PASSES = 5  # more give rounder corners, with more points
 SLACK = 0.1  # the extra cost that one shortcut may add, so that a ragged wall does not veto it
 GENTLE_TURN = math.cos(math.radians(4))
 
@@ -38,10 +38,10 @@ def smooth(moves: Moves, route: Cells, start: complex, goal: complex) -> Points:
             count += 1
     points[count] = goal
     points = points[: count + 1]
-    # A pull overshoots each corner that it passes, and one from the other end takes that back.
+    # A shortcut overshoots each corner that it passes, and one from the other end takes that back.
     for turn in range(ROUNDING_PASSES):
         if turn < 2 and len(points) > 2:
-            points = _pull_taut(moves, points, turn == 0)
+            points = _shortcut(moves, points, turn == 0)
         count, points = len(points), _round_corners(moves, points)
         if turn and len(points) == count:
             break
@@ -49,9 +49,9 @@ def smooth(moves: Moves, route: Cells, start: complex, goal: complex) -> Points:
 
 
 @kernel
-def _pull_taut(moves: Moves, corners: Points, forwards: bool) -> Points:
+def _shortcut(moves: Moves, corners: Points, forwards: bool) -> Points:
     """From one end, go straight to the farthest point that is safe and no dearer, and repeat."""
-    points, times, shunned = _stations(moves, corners)
+    points, times, inflated = _waypoints(moves, corners)
     anchor, last, step = (0, len(points) - 1, 1) if forwards else (len(points) - 1, 0, -1)
     kept = anchor
     while anchor != last:
@@ -62,8 +62,11 @@ def _pull_taut(moves: Moves, corners: Points, forwards: bool) -> Points:
             whole_way = remaining == len(points) - 1 and bad > remaining
             trial = remaining if whole_way else min(4 * good, (good + bad) // 2)
             first, second = min(anchor, anchor + step * trial), max(anchor, anchor + step * trial)
-            time, shunning = times[second] - times[first], shunned[second] - shunned[first]
-            if _improves(_line(moves, points[first], points[second]), time, shunning):
+            time, inflation_cost = (
+                times[second] - times[first],
+                inflated[second] - inflated[first],
+            )
+            if _improves(_line(moves, points[first], points[second]), time, inflation_cost):
                 good = trial
             else:
                 bad = trial
@@ -74,21 +77,24 @@ def _pull_taut(moves: Moves, corners: Points, forwards: bool) -> Points:
 
 
 @kernel
-def _stations(moves: Moves, corners: Points) -> tuple[Points, Floats, Floats]:
+def _waypoints(moves: Moves, corners: Points) -> tuple[Points, Floats, Floats]:
     """The corners with a few points between each two, and the cost from the start to each."""
-    points = np.empty(STATIONS_PER_LEG * len(corners), np.complex128)
-    times, shunned = np.empty(len(points)), np.empty(len(points))
-    points[0], times[0], shunned[0] = corners[0], 0.0, 0.0
+    points = np.empty(WAYPOINTS_PER_LEG * len(corners), np.complex128)
+    times, inflated = np.empty(len(points)), np.empty(len(points))
+    points[0], times[0], inflated[0] = corners[0], 0.0, 0.0
     count = 1
     for index in range(1, len(corners)):
         start, leg = corners[index - 1], corners[index] - corners[index - 1]
-        pieces = min(math.ceil(_span(leg) - EPSILON), STATIONS_PER_LEG)
+        pieces = min(math.ceil(_span(leg) - EPSILON), WAYPOINTS_PER_LEG)
         for piece in range(1, pieces + 1):
             points[count] = start + leg * (piece / pieces)
-            time, shunning, _ = _line(moves, points[count - 1], points[count])
-            times[count], shunned[count] = times[count - 1] + time, shunned[count - 1] + shunning
+            time, inflation_cost, _ = _line(moves, points[count - 1], points[count])
+            times[count], inflated[count] = (
+                times[count - 1] + time,
+                inflated[count - 1] + inflation_cost,
+            )
             count += 1
-    return points[:count], times, shunned
+    return points[:count], times, inflated
 
 
 @kernel
@@ -139,7 +145,7 @@ def _line(moves: Moves, start: complex, end: complex) -> tuple[float, float, boo
     slope = (v1 - v0) / (u1 - u0)
     spread, v_min, v_max = abs(slope), min(v0, v1), max(v0, v1)
     at = np.uint64
-    time, shunning, safe = 0.0, 0.0, True
+    time, inflation_cost, safe = 0.0, 0.0, True
     for u in range(int(u0 + EPSILON), int(u1 - EPSILON) + 2):
         v, base = v0 + (u - u0) * slope, u * u_stride
         # Between the lines before and after this one, it passes beside these one to four cells.
@@ -161,19 +167,19 @@ def _line(moves: Moves, start: complex, end: complex) -> tuple[float, float, boo
             row = at(ground[cell])
             pace = steps[row, straight] * straight_share + steps[row, diagonal] * diagonal_share
             time += part * pace
-            shunning += part * max(weights[cell] / PLAIN - 1, 0.0)
+            inflation_cost += part * max(weights[cell] / PLAIN - 1, 0.0)
     stretch = length / (u1 - u0)
-    return time * stretch, shunning * stretch, safe
+    return time * stretch, inflation_cost * stretch, safe
 
 
 @kernel
-def _improves(line: tuple[float, float, bool], time: float, shunning: float) -> bool:
+def _improves(line: tuple[float, float, bool], time: float, inflation_cost: float) -> bool:
     """Whether a straight line is safe, and neither slower nor nearer obstacles than another way.
 
     The two are not traded, or a long shortcut would spend what it saves on brushing a wall.
     """
-    new_time, new_shunning, safe = line
-    return safe and new_time <= time + EPSILON and new_shunning <= shunning + SLACK
+    new_time, new_inflation_cost, safe = line
+    return safe and new_time <= time + EPSILON and new_inflation_cost <= inflation_cost + SLACK
 
 
 @kernel

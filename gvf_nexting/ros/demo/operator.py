@@ -17,7 +17,7 @@ from gvf_nexting.ros.navigation_messages import LATCHED, write_pose
 from gvf_nexting.ros.planner.frames import Frames
 from gvf_nexting.ros.planner.stamps import stamp_seconds
 from gvf_nexting.ros.planner.transforms import Transforms
-from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, Trip
+from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, TripRecord
 from gvf_nexting.sim.demo_world import DEMO_GOALS
 from gvf_nexting.stream.grid import Grid
 from gvf_nexting.stream.settings import horizon_name
@@ -54,7 +54,7 @@ class Operator(Node):
         goal = DEMO_GOALS[len(self.record.trips) % len(DEMO_GOALS)]
         message = PoseStamped(header=Header(frame_id="map"))
         write_pose(goal, message.pose.position, message.pose.orientation)
-        self.record.trips.append(Trip())
+        self.record.trips.append(TripRecord())
         self._goals.publish(message)
 
     def arrived(self) -> bool:

@@ -57,7 +57,7 @@ class Stall(NamedTuple):
     heading: complex
 
 
-class Dynamics(NamedTuple):
+class InferredDynamics(NamedTuple):
     """What follows each action that has been tried."""
 
     rows: NDArray[np.intp]  # into Experience.tiles
@@ -88,11 +88,11 @@ class Experience:
             else:
                 self._learn_stall([rows[tile] for tile in tiles], event)
 
-    def infer(self) -> Dynamics:
+    def infer(self) -> InferredDynamics:
         """Solve the Bellman equations of every action tried, from the values alone."""
         rows, actions = np.nonzero(self.weights)
         transitions, delays = _solve(self.values[rows, actions])
-        return Dynamics(rows, actions, self.weights[rows, actions], transitions, delays)
+        return InferredDynamics(rows, actions, self.weights[rows, actions], transitions, delays)
 
     def state(self) -> State:
         rows, actions = np.nonzero(self.weights)

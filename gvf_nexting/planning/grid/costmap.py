@@ -1,4 +1,4 @@
-"""What a map means to one robot: where it fits, what it shuns, and how fast the ground is."""
+"""What a map costs one robot: where it fits, how near obstacles are, and the pace of each cell."""
 
 import math
 from typing import TypeVar
@@ -10,13 +10,15 @@ from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.grid.moves import PLAIN, PLAIN_STEPS, Cells, Moves
 from gvf_nexting.planning.maps import FREE, UNKNOWN
 
-SHUNNING = 2.0  # the extra cost of brushing an obstacle, as a multiple of the travel time
+# The extra cost of brushing an obstacle, as a multiple of the travel time. Raising it buys
+# clearance with longer detours.
+INFLATION_COST = 2.0
 MIN_PACE, MAX_PACE = 0.1, 1000.0
 Value = TypeVar("Value", bound=np.generic)
 Window = tuple[slice, slice]
 
 
-class Terrain:
+class Costmap:
     """Keeps `moves` true to `cells`. Lengths are in cells."""
 
     def __init__(
@@ -75,7 +77,7 @@ class Terrain:
         if self.allow_unknown:
             obstacles &= cells != UNKNOWN
         distance = obstacle_distances(obstacles, self._reach)
-        return distance, _weigh(distance, self.radius, self._clearance)
+        return distance, _weights(distance, self.radius, self._clearance)
 
 
 def around(rows: Cells, cols: Cells, margin: int) -> Window:
@@ -121,7 +123,7 @@ def obstacle_distances(obstacles: NDArray[np.bool_], reach: int) -> NDArray[np.f
 
 
 @kernel
-def _weigh(distance: NDArray[np.float32], radius: float, clearance: float) -> NDArray[np.uint8]:
+def _weights(distance: NDArray[np.float32], radius: float, clearance: float) -> NDArray[np.uint8]:
     """0 where the robot would touch, then falling as a parabola to PLAIN across the clearance."""
     weights = np.empty(distance.shape, np.uint8)
     fading = 1 / max(clearance, 1e-9)
@@ -129,6 +131,6 @@ def _weigh(distance: NDArray[np.float32], radius: float, clearance: float) -> ND
         for col in range(distance.shape[1]):
             room = distance[row, col] - radius
             closeness = max(1 - room * fading, 0.0)
-            weight = PLAIN * (1 + SHUNNING * closeness * closeness) + 0.5
+            weight = PLAIN * (1 + INFLATION_COST * closeness * closeness) + 0.5
             weights[row, col] = int(weight) if room > 1e-6 else 0
     return weights

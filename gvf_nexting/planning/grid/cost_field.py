@@ -1,4 +1,4 @@
-"""One goal's column of the world value function: swept outwards, resumed and repaired.
+"""One goal's costs from every cell: swept outwards, resumed and repaired.
 
 Rewards are minus time and γ is 1, so a value is minus a cost, and it is the cost that is stored.
 """
@@ -20,10 +20,10 @@ from gvf_nexting.planning.grid.moves import (
 )
 
 EVERYWHERE = 0  # a border cell: no sweep reaches it, so one that waits for it covers the map
-REPAIR_SHARE = 8  # withdrawing a cell's cost is about this much dearer than sweeping it
+REPAIR_SHARE = 8  # invalidating a cell's cost is about this much dearer than sweeping it
 
 
-class Column:
+class CostField:
     """The cost from each cell to the nearest of `goals`, worked out only as far as it is needed.
 
     Every cost belongs to a real route. It is the best one once no cell of the frontier, where the
@@ -48,7 +48,7 @@ class Column:
         return bool(self.costs[cell] != UNREACHED)
 
     def note_changes(self, cells: Cells) -> bool:
-        """Queue a repair. False once so many cells wait that a new column would be cheaper."""
+        """Queue a repair. False once so many cells wait that a new field would be cheaper."""
         self._changes.append(cells)
         self._waiting += len(cells)
         return self._waiting * REPAIR_SHARE < len(self.costs)
@@ -62,9 +62,9 @@ class Column:
 
     def _repair(self, moves: Moves) -> None:
         changed, self._changes, self._waiting = np.concatenate(self._changes), [], 0
-        rim, finished = withdraw(moves, self.costs, changed, self._swept // REPAIR_SHARE)
+        border, finished = invalidate(moves, self.costs, changed, self._swept // REPAIR_SHARE)
         if finished:
-            cells = np.concatenate([self._frontier & UNREACHED, rim])
+            cells = np.concatenate([self._frontier & UNREACHED, border])
             cells = cells[self.costs[cells] != UNREACHED]
             self._frontier = np.unique(self.costs[cells].astype(np.int64) << 32 | cells)
         else:
@@ -144,7 +144,7 @@ def _advance(
 
 
 @kernel
-def withdraw(moves: Moves, costs: Costs, changed: Cells, budget: int) -> tuple[Cells, bool]:
+def invalidate(moves: Moves, costs: Costs, changed: Cells, budget: int) -> tuple[Cells, bool]:
     """Forget each cost that no move bears out since the `changed` cells changed.
 
     Returns the cells to sweep again from, and False if it gave up after `budget` cells.
