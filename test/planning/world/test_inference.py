@@ -22,7 +22,7 @@ def test_fit_mixture_is_as_good_as_a_general_optimiser(seed):
         constraints={"type": "eq", "fun": lambda p: p.sum() - 1},
         tol=1e-12,
     )
-    p, error = fit_mixture(values, target)
+    p, error = fit_mixture(values - target)
     assert p.min() >= 0 and p.sum() == pytest.approx(1)
     assert error**2 == pytest.approx(mse(p), abs=1e-12)
     assert mse(p) <= best.fun + 1e-9
