@@ -9,7 +9,7 @@ from gvf_nexting.common import parameters
 from gvf_nexting.common.errors import NextingError
 
 ARGUMENTS = {
-    "params_file": "A ROS parameter file, read after the ones in config/",
+    "params_file": "A ROS parameter file; a node that it does not name also reads its own in config/",
     "namespace": "The robot's namespace",
     "use_sim_time": "true to use /clock; unset leaves that to params_file",
 }
@@ -31,10 +31,12 @@ def nodes_to_launch(first: str, given: Mapping[str, Any], share: str) -> list[di
     namespace = Path("/", pushed, own)
 
     overrides: list[Any] = []
+    named = set()
     if file := given.get("params_file"):
         sections = parameters.read_sections(file)
         if not any(parameters.reaches(s, str(namespace / n)) for s in sections for n in names):
             raise parameters.no_section(file, str(namespace / first))
+        named = {section.rsplit("/")[-1] for section in sections}
         overrides.append(str(Path(file).expanduser()))
     if given.get("use_sim_time"):
         overrides.append({"use_sim_time": _flag(given, "use_sim_time")})
@@ -44,7 +46,9 @@ def nodes_to_launch(first: str, given: Mapping[str, Any], share: str) -> list[di
             "executable": f"{name}_node",
             "name": name,
             "namespace": str(namespace),
-            "parameters": [f"{share}/config/{name}.yaml", *overrides],
+            # Sections apply in the order in which they first appear, in any file, so one in
+            # config/ would put the user's own section before the user's /**.
+            "parameters": [f"{share}/config/{name}.yaml"] * (name not in named) + overrides,
             "output": "screen",
         }
         for name in names

@@ -14,12 +14,13 @@ def file(tmp_path, monkeypatch):
     return tmp_path / "slow.yaml"
 
 
-def test_the_users_file_comes_after_the_shipped_one_and_only_an_argument_after_it(file):
+def test_the_users_file_replaces_the_shipped_one_and_only_an_argument_comes_after_it(file):
     given = {"params_file": "~/slow.yaml", "namespace": "one", "use_sim_time": ""}
     (node,) = nodes_to_launch("planner", given, "/share")
-    assert node["parameters"] == ["/share/config/planner.yaml", str(file)]
+    assert node["parameters"] == [str(file)]
     nodes = nodes_to_launch("nexting", given | {"use_sim_time": "False", "planner": "true"}, "")
     assert [node["executable"] for node in nodes] == ["nexting_node", "planner_node"]
+    assert nodes[0]["parameters"][:2] == ["/config/nexting.yaml", str(file)]
     assert all(node["parameters"][-1] == {"use_sim_time": False} for node in nodes)
 
 
