@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
+from gvf_nexting.common import storage
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.planning.grid.costmap import around
 from gvf_nexting.planning.maps import OCCUPIED, UNKNOWN
@@ -52,8 +53,8 @@ def draw_plan(planner: Planner, plan: Plan, path: str | Path, goals: ArrayLike =
     axes.plot(x[-1], y[-1], "*", color="crimson", markeredgecolor="white", markersize=16)
     axes.set(xlim=(left, right), ylim=(bottom, top), xlabel="x (m)", ylabel="y (m)")
     axes.set_title(f"{plan.length:.1f} m in {plan.eta:.0f} s")
-    try:
-        figure.savefig(path, bbox_inches="tight")
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise NextingError(f"cannot write the picture {path}: {reason}") from None
+    kind = Path(path).suffix[1:].lower()
+    if kind not in figure.canvas.get_supported_filetypes():
+        raise NextingError(f"cannot write the picture {path}: end its name in .png, .svg or .pdf")
+    with storage.replacing(path) as draft:
+        figure.savefig(draft, format=kind, bbox_inches="tight")

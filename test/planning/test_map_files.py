@@ -164,7 +164,8 @@ def test_the_plan_command_picks_a_goal_and_draws_it(plan_command, tmp_path, caps
     [
         ("--goal 8 3", "no route"),
         ("--goal 1 3 --rewards 1 2", "--rewards"),
-        ("--goal 1 3 --picture missing/plan.png", "cannot write the picture"),
+        ("--goal 1 3 --picture plan.yaml", "end its name in .png"),
+        ("--goal 1 3 --picture /dev/null/plan.png", "cannot write"),
     ],
 )
 def test_the_plan_command_explains_a_failure(plan_command, capsys, arguments, words):

@@ -1,7 +1,9 @@
 """Learning from driving: the values, what is inferred from them, and the file that keeps them."""
 
 import cmath
+import math
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,6 @@ from gvf_nexting.common.errors import NextingError
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.layers import Layers
 from gvf_nexting.planning.driving.learning.experience import (
-    GOALS,
     HEADINGS,
     TILE,
     Experience,
@@ -53,13 +54,22 @@ def pace_at(terrain, point=HERE):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_values_alone_give_back_the_distribution_of_successors(seed):
-    successors = np.random.default_rng(seed).integers(len(GOALS), size=12)
-    experience = taught(*(move(1, GOALS[each]) for each in successors))
-    recency = 0.6 ** np.arange(12)[::-1]
-    expected = np.bincount(successors, recency, len(GOALS)) / recency.sum()
-    dynamics = experience.infer()
-    np.testing.assert_allclose(dynamics.transitions, [expected], atol=1e-4)
-    assert not dynamics.delays.any()
+    """Values are written out here from the Bellman equation, so that each half is held to it."""
+    random, tiles = np.random.default_rng(seed), list(product(range(-2, 3), repeat=2))
+
+    def values(chances, delay):
+        distances = [[math.dist(successor, goal) for successor in tiles] for goal in tiles]
+        return -1 - delay - np.dot(distances, chances)
+
+    successors, recency = random.integers(25, size=12), 0.6 ** np.arange(12)[::-1]
+    state = taught(*(move(1, complex(*tiles[each])) for each in successors)).state()
+    met = np.bincount(successors, recency, 25) / recency.sum()
+    np.testing.assert_allclose(state["values"], [values(met, 0)], atol=1e-5)
+
+    never_met = random.dirichlet(np.ones(25))
+    dynamics = Experience.from_state(state | {"values": [values(never_met, 2.5)]}, 100.0).infer()
+    np.testing.assert_allclose(dynamics.transitions, [never_met], atol=1e-4)
+    np.testing.assert_allclose(dynamics.delays, [2.5], atol=1e-4)
 
 
 def test_inference_carries_over_to_headings_never_driven():
