@@ -9,7 +9,7 @@ from gvf_nexting.common import parameters
 from gvf_nexting.common.errors import NextingError
 
 ARGUMENTS = {
-    "params_file": "A ROS parameter file; a node that it does not name also reads its own in config/",
+    "params_file": "A ROS parameter file; a node that it does not name also reads config/",
     "namespace": "The robot's namespace",
     "use_sim_time": "true to use /clock; unset leaves that to params_file",
 }
