@@ -59,6 +59,19 @@ def test_the_report_shows_the_run(capsys, page, tmp_path):
     assert page.evaluate("element('forecasts').layout.xaxis.range") == pytest.approx([37, 43])
 
 
+def test_the_page_offers_no_way_out_of_the_machine(capsys, page, tmp_path):
+    link = '<a href="https://example.invalid">x</a>'
+    log = write_log(tmp_path / "log.csv", waves(500), names=[link, "noise", "still"])
+    evaluate(capsys, log, "--report", tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    buttons = page.locator(".modebar-btn").evaluate_all("all => all.map(b => b.dataset.title)")
+    assert {title.split()[0] for title in buttons} == {"Download", "Zoom", "Pan", "Reset"}
+    assert page.evaluate("document.querySelectorAll('[*|href^=http], form').length") == 0
+    with page.expect_download() as picture:
+        page.locator("#errors .modebar-btn").first.dispatch_event("click")
+    assert picture.value.suggested_filename.endswith(".png")
+
+
 def test_a_long_run_is_thinned_except_around_its_surprises(capsys, page, tmp_path):
     rows = waves(180_000)[:, :2]  # an hour
     rows[100_000, 0] += 5

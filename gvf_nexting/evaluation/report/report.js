@@ -118,7 +118,10 @@ function excerpt(s, h) {
 
 function plot(id, traces, xaxis, yaxis) {
   const layout = { xaxis, yaxis, margin: { t: 30, r: 10 }, legend: { orientation: "h", y: 1.13 } };
-  Plotly.newPlot(id, traces, { ...layout, hovermode: "x unified" }, { responsive: true, displaylogo: false });
+  // The buttons are named one by one, since Plotly's own choice includes an upload to its cloud.
+  const modeBarButtons = [["toImage"], ["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]];
+  const config = { responsive: true, displaylogo: false, modeBarButtons };
+  Plotly.newPlot(id, traces, { ...layout, hovermode: "x unified" }, config);
 }
 
 const line = (name, x, y, color, dash) => ({ name, x, y, mode: "lines", line: { color, dash, width: 2 } });
