@@ -3,7 +3,7 @@
 import functools
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from gvf_nexting.stream.signals.messages import Message
 # Bags hold their own definitions from Iron on, so Humble is the best first guess.
 _DISTRIBUTIONS = (Stores.ROS2_HUMBLE, Stores.LATEST, Stores.ROS2_FOXY, Stores.ROS2_DASHING)
 _IDL_HEADING = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
+_LITTLE_ENDIAN_CDR = b"\0\1"
 
 
 class Undecodable(NextingError):
@@ -36,14 +37,22 @@ class Decoder(NamedTuple):
     store: Typestore
     type: str
     is_cdr: bool
+    allows_slack: bool = False  # spare bytes after the last field
 
     def decode(self, data: bytes) -> Message | None:
         """The message, or None if the data does not fit the definition."""
-        deserialize = self.store.deserialize_cdr if self.is_cdr else self.store.deserialize_ros1
         try:
+            if self.allows_slack and data.startswith(_LITTLE_ENDIAN_CDR):
+                # This is what deserialize_cdr calls, before it refuses the slack.
+                definition: Any = self.store.get_msgdef(self.type)
+                return definition.deserialize_cdr_le(data[4:], 0, definition.cls, self.store)[0]
+            deserialize = self.store.deserialize_cdr if self.is_cdr else self.store.deserialize_ros1
             return deserialize(data, self.type)
-        except (SerdeError, AssertionError, ValueError, struct.error):  # older rosbags leaks these
+        except (SerdeError, AssertionError, ValueError, struct.error):
             return None
+
+    def fits(self, samples: Sequence[bytes]) -> bool:
+        return 2 * sum(self.decode(data) is None for data in samples) <= len(samples)
 
 
 class Definitions:
@@ -58,51 +67,50 @@ class Definitions:
             self._files += [file.absolute() for file in found]
 
     def decoder(self, channel: Channel, samples: Sequence[bytes]) -> Decoder:
-        """The first candidate that decodes most of the samples."""
+        """The first candidate that fits most samples exactly, or else with slack at their end."""
         if channel.encoding not in ("cdr", "ros1"):
             raise Undecodable(f'its encoding is "{channel.encoding}", not that of ROS 1 or ROS 2')
         is_cdr = channel.encoding == "cdr"
-        problem = ""
+        problem, loose_fits = "", []
         for distribution in _DISTRIBUTIONS if is_cdr else (Stores.ROS1_NOETIC,):
             for embedded in dict.fromkeys((channel.definition, "")):
+                own = _parse_embedded(embedded, channel.type)
                 try:
-                    store = self._store(channel.type, embedded, distribution)
+                    types = self._gather(channel.type, own, distribution)
                 except KeyError as unknown:
                     problem = problem or f"the bag holds no usable definition of {unknown.args[0]}"
                     continue
-                decoder = Decoder(store, channel.type, is_cdr)
-                if 2 * sum(decoder.decode(data) is None for data in samples) <= len(samples):
+                exact = Decoder(_store(types, is_cdr), channel.type, is_cdr)
+                # Elsewhere, spare bytes more likely mean that the definition is the wrong one.
+                allows_slack = types.items() <= own.items() or _serialises_with_slack(types)
+                decoder = exact._replace(allows_slack=is_cdr and allows_slack)
+                if exact.fits(samples):
                     return decoder
+                if decoder.fits(samples):
+                    loose_fits.append(decoder)
                 problem = f"its messages do not fit the definition of {channel.type}"
+        if loose_fits:
+            return loose_fits[0]
         raise Undecodable(
             f"{problem}; pass the .msg files, or the folder of their package, with --msg"
         )
 
-    def _store(self, name: str, embedded: str, distribution: Stores) -> Typestore:
-        """A store with the type and all that it contains. KeyError names one that is unknown."""
-        own = _parse_embedded(embedded, name)
-        sources: list[Callable[[str], Any]] = [
-            functools.partial(self._from_file, in_its_package=True),
-            own.get,
-            lambda needed: _standard(distribution).fielddefs.get(needed),
-            functools.partial(self._from_file, in_its_package=False),
-        ]
+    def _gather(self, name: str, own: Typesdict, distribution: Stores) -> Typesdict:
+        """The type and all that it contains. KeyError names one that is unknown."""
         types: Typesdict = {}
         needed = [name]
         while needed:
             if (current := needed.pop()) not in types:
-                definition = next(filter(None, (source(current) for source in sources)), None)
-                if definition is None:
+                types[current] = (
+                    self._from_file(current, in_its_package=True)
+                    or own.get(current)
+                    or _standard(distribution).fielddefs.get(current)
+                    or self._from_file(current, in_its_package=False)
+                )
+                if types[current] is None:
                     raise KeyError(current)
-                types[current] = definition
-                needed += _contained(definition[1])
-        # rosbags reads `byte` as signed, which it is only in ROS 1.
-        fixed = types if distribution == Stores.ROS1_NOETIC else _with_unsigned_bytes(types)
-        if not own and not self._files and fixed == types:
-            return _standard(distribution)
-        store = get_typestore(Stores.EMPTY)
-        store.register(fixed)
-        return store
+                needed += _contained(types[current][1])
+        return types
 
     def _from_file(self, name: str, in_its_package: bool) -> Any:
         package, stem = name.partition("/")[0], name.rpartition("/")[2]
@@ -133,9 +141,22 @@ def _parse_embedded(text: str, name: str) -> Typesdict:
         return {}
 
 
+def _store(types: Typesdict, is_cdr: bool) -> Typestore:
+    """rosbags would make constants look like fields, and read `byte` as signed, as in ROS 1."""
+    store = get_typestore(Stores.EMPTY)
+    for_ros = _with_unsigned_bytes if is_cdr else list
+    store.register({name: ([], for_ros(fields)) for name, (_, fields) in types.items()})
+    return store
+
+
+def _serialises_with_slack(types: Typesdict) -> bool:
+    """Fast DDS keeps room to align each sequence of 64-bit numbers, even an empty one."""
+    fields: list[Any] = [kind for _, fields in types.values() for _, kind in fields]
+    elements = [detail[0][1] for kind, detail in fields if kind == Nodetype.SEQUENCE]
+    return any(element[0].endswith("64") for element in elements)
+
+
 def _with_unsigned_bytes(node: Any) -> Any:
-    if isinstance(node, dict):
-        return {name: _with_unsigned_bytes(definition) for name, definition in node.items()}
     if node in (("byte", 0), ("octet", 0)):
         return "uint8", 0
     return type(node)(map(_with_unsigned_bytes, node)) if isinstance(node, (list, tuple)) else node

@@ -72,7 +72,7 @@ class _Cursor:
         if is_cdr and self._common(self._view("<u2", 2)[0]) != _LITTLE_ENDIAN_CDR:
             raise ValueError("another encoding")
         stack = self._message(self._decoder.type)
-        if self._size - self._offset > 3 * is_cdr:  # CDR may be padded
+        if self._size - self._offset > 3 * is_cdr and not self._decoder.allows_slack:
             raise ValueError("bytes left over")
         stack.__stack__ = True
         return stack
