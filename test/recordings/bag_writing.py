@@ -16,6 +16,8 @@ WHEEL = "float64 speed\nbyte mode\nstring label\nint16[] ticks\ngeometry_msgs/Qu
 def store_with_wheel(distribution):
     store = get_typestore(distribution)
     store.register(get_types_from_msg(WHEEL, "acme/msg/Wheel"))
+    base = "uint8 IDLE=0\nuint8 Run=1\nfloat32 speed\nuint8 mode"
+    store.register(get_types_from_msg(base, "acme/msg/Base"))
     transforms = "geometry_msgs/TransformStamped[] transforms"
     store.register(get_types_from_msg(transforms, "tf2_msgs/msg/TFMessage"))
     return store

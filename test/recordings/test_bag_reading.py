@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sqlite3
 import tracemalloc
@@ -6,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from bag_writing import ROS1, ROS2, START, WHEEL, floats, message, replay, write_bag
+from mcap.reader import make_reader
 from mcap.writer import CompressionType, IndexType, Writer
 from rosbags.typesys import Stores, get_typestore
 
@@ -106,39 +108,76 @@ def test_split_files_are_read_in_numeric_order_and_a_missing_one_is_reported(tmp
 )
 def test_a_truncated_mcap_gives_its_intact_part(tmp_path, options, zeros):
     path = write_mcap(tmp_path / "a.mcap", **options)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3] + bytes(zeros))
+    whole = path.read_bytes()
+    with path.open("rb") as file:
+        chunks = make_reader(file).get_summary().chunk_indexes
+    cut = chunks[-2].chunk_start_offset + 99 if chunks else whole.index(np.float64(500).tobytes())
+    intact = (chunks[-2].message_start_time - START) // 10**7 if chunks else 500
+    path.write_bytes(whole[:cut] + bytes(zeros))
     stream = replay(path)
-    assert 200 < len(stream.rows) < 600 and is_ramp(stream, len(stream.rows))
+    assert intact <= len(stream.rows) < 600 and is_ramp(stream, len(stream.rows))
     assert stream.recording.partial and "Partial recording" in stream.text
 
 
 def test_a_truncated_ros1_bag_names_the_remedy(tmp_path):
     path = write_bag(tmp_path / "bag", RAMP, "ros1")
-    path.write_bytes(path.read_bytes()[:20_000])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(NextingError, match="rosbag reindex"):
         replay(path)
 
 
 @pytest.mark.parametrize("kind", ["mcap", "db3", "ros1"])
 def test_damage_anywhere_gives_rows_or_a_plain_error(tmp_path, kind):
+    """Whatever the place, no message is lost in silence."""
     path = replay(write_bag(tmp_path / "bag", RAMP, kind)).recording.files[0]
-    whole, random, read = path.read_bytes(), np.random.default_rng(0), 0
+    whole, random = path.read_bytes(), np.random.default_rng(0)
     for place in [0, 5, 13, 40, *random.integers(len(whole), size=30)]:
         for damaged in whole[:place], whole[:place] + random.bytes(40) + whole[place + 40 :]:
             path.write_bytes(damaged)
             try:
-                read += len(replay(path).rows) > 0
+                stream = replay(path)
             except NextingError as error:
-                assert str(error)
-    assert read > 20
+                assert re.search("cannot read|damaged|do not fit", str(error))
+            else:
+                assert np.isfinite(stream.rows).sum() == 600 or stream.notes, place
 
 
-def test_a_damaged_chunk_is_skipped(tmp_path):
-    path = write_mcap(tmp_path / "a.mcap", compression=CompressionType.NONE)
+@pytest.mark.parametrize("kind", ["mcap", "db3"])
+def test_a_cut_file_gives_no_false_reading(tmp_path, kind):
+    path = replay(write_bag(tmp_path / "bag", RAMP, kind)).recording.files[0]
+    whole = path.read_bytes()
+    path.write_bytes(whole[: whole.index(np.float64(500).tobytes()) + 7])
+    stream = replay(path)
+    assert stream.recording.partial and is_ramp(stream, len(stream.rows))
+    assert kind == "db3" or len(stream.rows) == 500  # all of them, though their chunk was cut
+
+
+@pytest.mark.parametrize("compression", [CompressionType.ZSTD, CompressionType.LZ4])
+def test_a_cut_compressed_chunk_gives_its_start(tmp_path, compression):
+    path = write_mcap(tmp_path / "a.mcap", 12_000, chunk_size=1 << 20, compression=compression)
+    with path.open("rb") as file:
+        (chunk,) = make_reader(file).get_summary().chunk_indexes
+    path.write_bytes(path.read_bytes()[: chunk.chunk_start_offset + chunk.chunk_length - 50])
+    stream = replay(path)
+    assert stream.recording.partial and is_ramp(stream, len(stream.rows))
+
+
+@pytest.mark.parametrize("change", ["topic_id = 9", "data = 7", "timestamp = 'x'"])
+def test_a_damaged_row_of_a_db3_is_reported(tmp_path, change):
+    bag = write_bag(tmp_path / "bag", RAMP, "db3")
+    database = sqlite3.connect(next(bag.glob("*.db3")), isolation_level=None)
+    database.execute(f"UPDATE messages SET {change} WHERE id = 300")
+    database.close()
+    assert "599 intact messages" in replay(bag).text
+
+
+@pytest.mark.parametrize("options", [{}, {"index_types": IndexType.NONE}])
+def test_a_damaged_chunk_is_skipped(tmp_path, options):
+    path = write_mcap(tmp_path / "a.mcap", compression=CompressionType.NONE, **options)
     path.write_bytes(path.read_bytes().replace(np.float64(301).tobytes(), np.float64(-1).tobytes()))
     stream = replay(path)
     assert np.nanmin(stream.rows) == 0 and np.nanmax(stream.rows) == 599
-    assert stream.recording.partial and "crc" in stream.text
+    assert stream.recording.partial and "damaged" in stream.text
 
 
 def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):
@@ -211,6 +250,26 @@ def test_a_type_with_no_definition_is_skipped_unless_asked_for_or_supplied(tmp_p
     file.write_text("float32 speed")
     with pytest.raises(NextingError, match="do not fit"):
         replay(bag, ["/w"], options={"msg": (file,)})
+
+
+@pytest.mark.parametrize("has_definitions", [True, False])
+@pytest.mark.parametrize("first_with_slack", [0, 50, 98])
+def test_messages_with_slack_at_their_end_are_read(tmp_path, has_definitions, first_with_slack):
+    """rclpy's serialize_message leaves four spare bytes for each empty array of doubles."""
+    name, entries = "sensor_msgs/msg/JointState", []
+    for i in range(100):
+        data = bytes(ROS2.serialize_cdr(message(name, name=["a"], position=[i]), name))
+        entries.append(("/joints", name, i / 50, data + b"\xa5" * 8 * (i >= first_with_slack)))
+    bag = write_bag(tmp_path / "bag", entries, "db3")
+    stream = replay(bag if has_definitions else forget_definitions(bag))
+    assert is_ramp(stream, 100) and stream.notes == []
+
+
+@pytest.mark.parametrize("kind", ["mcap", "ros1"])
+def test_constants_are_not_signals(tmp_path, kind):
+    entries = [("/base", "acme/msg/Base", i / 50, {"speed": i}) for i in range(100)]
+    stream = replay(write_bag(tmp_path / "bag", entries, kind))
+    assert stream.signals == ("/base.speed", "/base.mode") and is_ramp(stream, 100)
 
 
 def test_other_versions_big_endian_and_damaged_messages(tmp_path):

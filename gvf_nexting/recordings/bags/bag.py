@@ -18,13 +18,7 @@ from gvf_nexting.recordings.bags.definitions import Definitions
 from gvf_nexting.recordings.bags.files import missing_files, open_storage
 from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.recordings.bags.stacks import decode_all
-from gvf_nexting.recordings.bags.storage import (
-    ZSTD_MAGIC,
-    Block,
-    Damaged,
-    Record,
-    Storage,
-)
+from gvf_nexting.recordings.bags.storage import ZSTD_MAGIC, Block, Damaged, Record, Storage
 from gvf_nexting.recordings.events import BATCH, EARLIEST, LATEST, Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.recordings.recording import NothingToForecast, Recording, Selection, Topic
@@ -106,15 +100,18 @@ class Bag(Recording):
         starts = [LATEST, *(block.start for _, block, _ in reversed(blocks))]
         floors = list(itertools.accumulate(starts, min))[::-1]
         records: list[Record] = []
-        size = 0
+        size, unread = 0, sum(source.count for source in sources)
         for done, (storage, block, wanted) in enumerate(blocks, 1):
             new = self._read(storage, block, wanted)
             records += new
+            unread -= len(new)
             if len(records) < BATCH:
                 size += sum(map(len, map(itemgetter(2), new)))
             if records and (len(records) >= BATCH or size > _BATCH_BYTES or done == len(blocks)):
                 yield Batch(_as_events(records), done / len(blocks), floors[done])
                 records, size = [], 0
+        if unread > 0:
+            self.note_damage(f"{counted(unread, 'message')} could not be read.")
 
     def _blocks(self, sources: Sequence[Source]) -> list[tuple[Storage, Block, dict[int, int]]]:
         labels = {source: label for label, source in enumerate(sources)}

@@ -1,6 +1,7 @@
 """Opens a bag's files, on a temporary copy where reading would otherwise change or miss data."""
 
 import contextlib
+import os
 import re
 import shutil
 import sqlite3
@@ -61,13 +62,23 @@ def _unpacked(file: Path, folder: Path) -> Path:
 
 
 def _recovered(file: Path, cleanup: contextlib.ExitStack) -> Path:
-    """A recorder that was killed leaves its last messages in a log beside the database."""
+    """A recorder that was killed leaves its last messages in a log beside the database.
+
+    A page that was cut short is dropped, because SQLite would read its missing part as zeros.
+    """
     log = file.with_name(f"{file.name}-wal")
-    if not log.is_file() or not log.stat().st_size:
+    logs = [log] if log.is_file() and log.stat().st_size else []
+    with file.open("rb") as stream:
+        page = int.from_bytes(stream.read(18)[16:], "big")
+    pages, rest = divmod(file.stat().st_size, page if page > 1 else 1 << 16)
+    if not logs and not (pages and rest):
         return file
     folder = _scratch(cleanup)
-    for source in file, log:
+    for source in file, *logs:
         shutil.copyfile(source, folder / source.name)
+    os.truncate(folder / file.name, file.stat().st_size - rest)
+    if not logs:
+        return folder / file.name
     try:
         with contextlib.closing(sqlite3.connect(folder / file.name)) as database:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")

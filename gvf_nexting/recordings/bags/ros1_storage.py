@@ -10,23 +10,16 @@ from rosbags.rosbag1.reader import IndexData, Reader, ReaderError
 from gvf_nexting.recordings.bags.storage import Block, Channel, Damaged, Record, Storage
 
 # Damage surfaces as whatever the decompressor or the parser stumbles on.
-_DAMAGE = (
-    ReaderError,
-    struct.error,
-    AssertionError,
-    LookupError,
-    ValueError,
-    RuntimeError,
-    OSError,
-)
+_DAMAGE = (ReaderError, struct.error, AssertionError, LookupError, ValueError, RuntimeError)
 
 
 class Ros1Storage(Storage):
     def read(self, block: Block, topics: Mapping[int, int]) -> list[Record]:
         chunk = self._chunks[block.offset]
         entries = [entry for channel in topics for entry in chunk.get(channel, ())]
-        # rosbags follows its index, which it sorts by time, and so would shuffle the two sides of
-        # a rewind together. Given these entries as the index, it keeps the order of the file.
+        # rosbags can only follow its index, which it sorts by time. That would shuffle the two
+        # sides of a rewind together, and end at the first damaged chunk. Given one chunk's entries
+        # as its index, it reads that chunk in the order of the file.
         first = self._reader.connections[0]
         self._reader.indexes = {first.id: sorted(entries, key=attrgetter("offset"))}
         try:
@@ -41,7 +34,7 @@ class Ros1Storage(Storage):
         self._reader = Reader(self.path)
         try:
             self._reader.open()
-        except _DAMAGE as error:
+        except (*_DAMAGE, OSError) as error:
             raise Damaged(f"{error} If it was cut short, run `rosbag reindex` on a copy") from None
         self._chunks: dict[int, dict[int, list[IndexData]]] = defaultdict(lambda: defaultdict(list))
         for connection in self._reader.connections:
@@ -54,3 +47,5 @@ class Ros1Storage(Storage):
         for position, chunk in sorted(self._chunks.items()):
             stamps = [entries[end].time for entries in chunk.values() for end in (0, -1)]
             self._add_block(position, 0, {c: len(entries) for c, entries in chunk.items()}, stamps)
+        written = sum(sum(info.connection_counts.values()) for info in self._reader.chunk_infos)
+        self.is_whole = written <= self.counts.total()

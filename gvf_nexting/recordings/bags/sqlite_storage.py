@@ -42,6 +42,8 @@ class SqliteStorage(Storage):
                 while (offset := database.execute(following, (offset,)).fetchone()[0]) is not None:
                     self._survey_rows(database, offset, BATCH)
                     offset += BATCH
+                (rows,) = database.execute("SELECT count(*) FROM messages").fetchone()
+                self.is_whole = rows == self.counts.total()
             except sqlite3.DatabaseError:
                 self.is_whole = False
 

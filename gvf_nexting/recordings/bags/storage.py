@@ -43,6 +43,9 @@ class Storage(ABC):
         self.blocks: list[Block] = []
         self.is_whole = True
         self._survey()
+        for stray in self.counts.keys() - self.channels.keys():
+            self.is_whole = False
+            del self.counts[stray]
 
     @abstractmethod
     def _survey(self) -> None:
