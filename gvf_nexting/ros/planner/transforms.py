@@ -37,7 +37,8 @@ class Link(NamedTuple):
     parent: str
     transform: Transform
     stamp: float
-    received: float  # infinite if static
+    received: float
+    static: bool
 
 
 class Transforms:
@@ -62,19 +63,22 @@ class Transforms:
     def oldest(self, outer: str, inner: str) -> Link | None:
         """Of the moving links between two frames, the one that was updated longest ago."""
         links = [self._links[frame] for branch in self._branches(outer, inner) for frame in branch]
-        moving = [link for link in links if link.received < math.inf]
+        moving = [link for link in links if not link.static]
         return min(moving, key=lambda link: link.received, default=None)
 
     def _hear(self, name: str, namespaced: bool, message: Any) -> None:
-        if namespaced:
+        static = name == "tf_static"
+        # What is outside the namespace may be another robot's, with the same frame names.
+        if namespaced and name not in self._namespaced:
             self._namespaced.add(name)
-        elif name in self._namespaced:  # another robot's, perhaps with the same frame names
+            self._links = {f: link for f, link in self._links.items() if link.static != static}
+        elif not namespaced and name in self._namespaced:
             return
-        received = self._now() if name == "tf" else math.inf
+        received = self._now()
         for stamped in message.transforms:
             header, child = stamped.header, frame_name(stamped.child_frame_id)
             parent, stamp = frame_name(header.frame_id), stamp_seconds(header)
-            link = Link(parent, stamped.transform, stamp, received)
+            link = Link(parent, stamped.transform, stamp, received, static)
             self._ignored[child] = _flaw(child, link) or self._disorder(child, link)
             if not self._ignored[child]:
                 self._links[child] = link
@@ -82,7 +86,7 @@ class Transforms:
     def _disorder(self, child: str, link: Link) -> str:
         """Stamps may start again, as when a bag loops or a simulator restarts."""
         old = self._links.get(child)
-        if old is None or not link.stamp or math.inf in (old.received, link.received):
+        if old is None or not link.stamp or old.static or link.static:
             return ""
         if link.stamp == old.stamp and link.received >= old.received:
             return "repeats its stamp"
@@ -109,8 +113,8 @@ class Transforms:
         """The first frame, in the last one's parent."""
         matrix: Floats = np.eye(4)
         for frame in frames:
-            parent, transform, _, received = self._links[frame]
-            if self._timeout < abs(self._now() - received) < math.inf:
+            parent, transform, _, received, static = self._links[frame]
+            if not static and abs(self._now() - received) > self._timeout:
                 raise BadTransform(
                     f'the transform from "{parent}" to "{frame}" is stale{self._why(frame)}'
                 )

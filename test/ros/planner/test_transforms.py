@@ -66,8 +66,8 @@ def test_a_lookup_goes_up_one_branch_and_down_another(broadcast):
 
 
 def test_tf_in_the_namespace_shuts_out_another_robots(broadcast):
-    broadcast("/one/tf", link("map", "odom", (1, 0, 0)))
-    broadcast("/tf", link("map", "odom", (2, 0, 0)))
+    for topic, x, stamp in ("/tf", 2, 9), ("/one/tf", 1, 5), ("/tf", 2, 10):
+        broadcast(topic, link("map", "odom", (x, 0, 0), stamp=stamp))
     assert broadcast.heard.lookup("map", "odom")[0, 3] == 1
 
 
