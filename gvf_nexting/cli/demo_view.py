@@ -1,15 +1,15 @@
 """The demo's tables: live on a terminal, and once per trip in a file or a pipe."""
 
 import math
+from itertools import groupby
 
-import numpy as np
 from rich import box
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, Scores, TripRecord
+from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, TripRecord
 
 
 class View:
@@ -38,17 +38,12 @@ class View:
                 f"the planner predicted {trip.predicted:.0f} s"
             )
             if not self._console.is_interactive and self._printed < self._trips:
-                self._console.print(_table(record.scores))
+                self._console.print(_table(record))
         progress = f"Trip {len(record.trips)} of {self._trips}, " if record.trips else ""
-        self._live.update(
-            Group(_table(record.scores), Text(progress + record.status)), refresh=True
-        )
+        self._live.update(Group(_table(record), Text(progress + record.status)), refresh=True)
 
     def summarise(self, record: Record, shown: dict[str, TripRecord]) -> None:
-        means = np.exp(np.log(record.scores.relative_errors()).mean(axis=1))
-        errors = ", ".join(f"{m:.2f} at {h:g} s" for m, h in zip(means, HORIZONS, strict=True))
-        self._console.print(_table(record.scores))
-        self._console.print(f"Forecast error, geometric mean over the signals: {errors}.")
+        self._console.print(_table(record))
         first, *later = shown.values()
         for trip in later:
             self._console.print(
@@ -57,17 +52,24 @@ class View:
             )
 
 
-def _table(scores: Scores) -> Table:
+def _table(record: Record) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD,
-        caption="error: mean squared, as a share of repeating the last reading's",
+        caption="error: recent mean squared, as a share of repeating the last reading's, "
+        "over each group of signals",
     )
     table.add_column("signal", no_wrap=True)
     table.add_column("now", justify="right")
     for title in ("in", "error"):
         for horizon in HORIZONS:
             table.add_column(f"{title}\n{horizon:g} s", justify="right")
-    columns = np.vstack([scores.readings, scores.forecasts, scores.relative_errors()])
-    for label, values in zip(SIGNALS.values(), columns.T, strict=True):
-        table.add_row(label, *(f"{v:5.2f}" if math.isfinite(v) else "" for v in values))
+    for topic, group in groupby(enumerate(SIGNALS), lambda each: each[1].partition(".")[0]):
+        errors = record.errors.get(topic, [])
+        for index, signal in group:
+            values = record.readings[index], *record.forecasts[:, index], *errors
+            table.add_row(
+                SIGNALS[signal], *(f"{v:5.2f}" if math.isfinite(v) else "" for v in values)
+            )
+            errors = []
+        table.rows[-1].end_section = True
     return table

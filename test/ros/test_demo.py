@@ -1,15 +1,10 @@
 """`gvf-nexting demo`, as a user with no terminal runs it."""
 
-import math
 import re
 import signal
 from pathlib import Path
 
-import numpy as np
-import pytest
 from PIL import Image
-
-from gvf_nexting.sim.demo_record import SIGNALS, Scores
 
 
 def started(ros):
@@ -66,15 +61,3 @@ def test_its_nodes_end_even_if_it_is_killed(ros):
     demo, nodes = started(ros)
     demo.kill()
     ros.wait_for(lambda: not any(map(is_running, nodes)))
-
-
-def test_only_forecasts_that_came_before_their_reading_are_scored():
-    scores, ones = Scores(), np.ones(len(SIGNALS))
-    for step in range(20):
-        now = step / 10
-        scores.observe(now, step * ones)
-        scores.expect(0, now + 0.1, (step + 0.5) * ones)
-        scores.expect(1, now, step * ones)
-    soon, late, _ = scores.relative_errors()[:, 0]
-    assert soon == pytest.approx(0.25)
-    assert math.isnan(late)

@@ -4,7 +4,8 @@ import functools
 import math
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticStatus
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
@@ -41,14 +42,15 @@ class Operator(Node):
         self.create_subscription(Odometry, "odom", self._on_odometry, QUEUE)
         self.create_subscription(DiagnosticStatus, "planner/status", self._on_status, LATCHED)
         self.create_subscription(Float64, "planner/eta", self._on_eta, 1)
+        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         for index, horizon in enumerate(HORIZONS):
             topic = f"nexting/forecast/{horizon_name(horizon)}"
             hear = functools.partial(self._on_forecast, index)
             self.create_subscription(JointState, topic, hear, QUEUE)
 
     def ready(self) -> bool:
-        heard = self._state is not None and self.record.scores.has_forecasts()
-        return heard and self._goals.get_subscription_count() > 0
+        heard = self._state is not None and np.isfinite(self.record.forecasts).all()
+        return bool(heard) and self._goals.get_subscription_count() > 0
 
     def start_trip(self) -> None:
         goal = DEMO_GOALS[len(self.record.trips) % len(DEMO_GOALS)]
@@ -65,7 +67,8 @@ class Operator(Node):
     def _on_sensor(self, topic: str, message: Any) -> None:
         time = stamp_seconds(message.header)
         self._grid.update(f"{NAMESPACE}/{topic}", message, time)
-        self.record.scores.observe(time, self._grid.take(), scoring=self._under_way)
+        row = self._grid.take()
+        np.copyto(self.record.readings, row, where=~np.isnan(row))
 
     def _on_odometry(self, message: Odometry) -> None:
         self._on_sensor("odom", message)
@@ -77,8 +80,12 @@ class Operator(Node):
 
     def _on_forecast(self, horizon: int, message: JointState) -> None:
         by_name = dict(zip(message.name, message.position, strict=True))
-        forecast = [by_name.get(name, math.nan) for name in self._names]
-        self.record.scores.expect(horizon, stamp_seconds(message.header), forecast)
+        self.record.forecasts[horizon] = [by_name.get(name, math.nan) for name in self._names]
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        for status in message.status:
+            if errors := [float(v.value) for v in status.values if v.key.startswith("skill")]:
+                self.record.errors[status.name.rsplit("/")[-1]] = errors
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         self.record.status = message.message
