@@ -21,7 +21,7 @@ from gvf_nexting.planning.grid.all_goals import AllGoals
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import OccupancyMap
 
-GOALS, STARTS = 3, 21
+GOALS, TRIPS = 3, 40
 
 
 def seconds(function, *arguments, **keywords):
@@ -75,9 +75,34 @@ def grid_graph(passable):
     return csr_matrix((lengths, targets[allowed], first), (count, count)), numbers
 
 
-def race(path):
-    """One row of the table of speeds, and one of the table of look-ups."""
+def new_goals(path):
+    """The same trips on the same cells, each to a goal that has never been asked for."""
     import pyastar2d
+
+    passable = (planner := Planner.from_map(path)).passable
+    rows, cols, points = random_places(planner, 2 * TRIPS)
+    weights, cells = np.where(passable, 1, np.inf).astype(np.float32), np.stack([rows, cols], 1)
+    times = []
+    for start in range(TRIPS):
+        goal, rounds = TRIPS + start, []
+        for _ in range(3):
+            planner._fields.clear()
+            astar = seconds(pyastar2d.astar_path, weights, *cells[[start, goal]], True)
+            new, again = (seconds(planner.plan, points[start], points[goal]) for _ in range(2))
+            rounds.append((astar, new, again))
+        times.append(np.min(rounds, axis=0))
+    astar, new, again = np.mean(times, axis=0)
+    return {
+        "map": path.parent.name,
+        "pyastar2d": ms(astar),
+        "`plan`": ms(new),
+        "speed over pyastar2d": f"{astar / new:.2f}x",
+        "`plan` again, with no search": ms(again),
+    }
+
+
+def race(path):
+    """One row of the table of whole fields, and one of the table of look-ups."""
     import skfmm
     from scipy.ndimage import label
     from scipy.sparse.csgraph import dijkstra
@@ -96,24 +121,14 @@ def race(path):
         level = np.ma.masked_array(np.ones(passable.shape), ~passable)
         level[rows[goal], cols[goal]] = 0
         fmm.append(seconds(skfmm.distance, level, order=1))
-    trips = [(trip, STARTS + trip) for trip in range(STARTS)]
-    new = np.mean([seconds(planner.plan, points[start], points[goal]) for start, goal in trips])
-    known = [seconds(planner.plan, start, points[trips[-1][1]]) for start in points[:STARTS]]
-    weights, cells = np.where(passable, 1, np.inf).astype(np.float32), np.stack([rows, cols], 1)
-    astar = [
-        seconds(pyastar2d.astar_path, weights, cell, cells[trips[-1][1]], allow_diagonal=True)
-        for cell in cells[:STARTS]
-    ]
-    whole, scipy, fmm, known, astar = map(np.median, (whole, scipy, fmm, known, astar))
-    speeds = {
+    whole, scipy, fmm = map(np.median, (whole, scipy, fmm))
+    field = {
         "map": path.parent.name,
         "passable cells": f"{passable.sum():,}",
         "SciPy": ms(scipy),
         "scikit-fmm": ms(fmm),
-        "plan to a new goal": f"{ms(new)} ({scipy / new:.1f}x)",
-        "times from everywhere": f"{ms(whole)} ({scipy / whole:.1f}x)",
-        "pyastar2d": ms(astar),
-        "plan to a known goal": f"{ms(known)} ({astar / known:.1f}x)",
+        "`travel_times`": ms(whole),
+        "speed over the faster": f"{min(scipy, fmm) / whole:.1f}x",
     }
 
     build = seconds(planner.eta, points[:1], points[:1])
@@ -125,7 +140,7 @@ def race(path):
     rows, cols, points = random_places(planner, 300, connected=False)
     areas = label(passable)[0][rows, cols]
     wrong = np.isfinite(planner.eta(points, points)) != (areas[:, None] == areas)
-    return speeds, {
+    return field, {
         "map": path.parent.name,
         "regions": f"{len(planner.regions.centres):,}",
         "first look-up": ms(build),
@@ -184,7 +199,8 @@ def footprint(path, factor):
     points = random_places(planner, 1000, connected=False)[2]
     lookup = seconds(planner.eta, points[:1], points[:1])
     points = points[np.isfinite(planner.eta(points[:1], points)[0])]
-    new = np.mean([seconds(planner.plan, points[goal + 10], points[goal]) for goal in range(10)])
+    for goal in range(10):
+        planner.plan(points[goal + 10], points[goal])
 
     # An obstacle appears on the route, at the roomiest place in its second fifth.
     plan = planner.plan(points[19], points[9])
@@ -199,7 +215,6 @@ def footprint(path, factor):
         "map": path.parent.name + (f" x {factor}" if factor > 1 else ""),
         "cells": f"{occupancy.cells.size:,}",
         "set-up": ms(setup),
-        "plan to a new goal": ms(new),
         "obstacle and repair": ms(repair),
         "set-up and plan afresh": ms(afresh),
         "first look-up": ms(lookup),
@@ -240,8 +255,9 @@ def main():
     warm_up()
     paths.sort(key=lambda path: Planner.from_map(path).passable.sum())
     print_table("Shortest paths", [scenarios(path) for path in sorted(folder.glob("*/*.scen"))])
-    speeds, lookups = zip(*map(race, paths), strict=True)
-    print_table("One goal", speeds)
+    print_table("A plan to a new goal", [new_goals(path) for path in paths])
+    fields, lookups = zip(*map(race, paths), strict=True)
+    print_table("Times from everywhere to one goal", fields)
     print_table("Travel-time look-ups", lookups)
     large = paths[-2:]
     print_table("All goals", [all_goals(path, count) for path in large for count in (5000, 20000)])

@@ -4,6 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gvf_nexting.common.errors import NextingError, NoPath
+from gvf_nexting.planning.failures import (
+    GoalBlocked,
+    GoalOffMap,
+    StartBlocked,
+    StartOffMap,
+    Unreachable,
+)
 
 if TYPE_CHECKING:
     from gvf_nexting.nexting.basis import DiscountBasis
@@ -25,6 +32,8 @@ __all__ = [
     "SURPRISE_ALARM",
     "DiscountBasis",
     "Forecaster",
+    "GoalBlocked",
+    "GoalOffMap",
     "Horde",
     "Navigator",
     "NextingError",
@@ -36,7 +45,10 @@ __all__ = [
     "Question",
     "Questions",
     "Scan",
+    "StartBlocked",
+    "StartOffMap",
     "TileCoder",
+    "Unreachable",
     "WorldValueFunction",
     "true_returns",
 ]

@@ -61,3 +61,8 @@ jobs:
           ros2 launch gvf_nexting nexting.launch.py planner:=true &
           timeout 120 ros2 topic echo --once /nexting/forecast/h500ms sensor_msgs/msg/JointState
           timeout 120 ros2 topic echo --once /planner/status diagnostic_msgs/msg/DiagnosticStatus
+      - name: Refuse a missing parameter file
+        run: |
+          source install/setup.bash
+          timeout 60 ros2 launch gvf_nexting planner.launch.py params_file:=none.yaml > out 2>&1 || true
+          grep "cannot read none.yaml" out
