@@ -43,7 +43,7 @@ class Checkpoints:
             node.create_timer(period, self._save_unless_busy, clock=steady_clock())
 
         # The reply waits for the disk and the node must not, so the worker sends it. A coroutine
-        # is rclpy's way to reply later, but Jazzy's EventsExecutor fails on one, and Kilted's spins.
+        # could reply later too, but EventsExecutor fails on one in Jazzy and spins in Kilted.
         service: Any = node.create_service(Trigger, "~/save", lambda _, response: response)
         self._reply, service.send_response = service.send_response, self._save_and_reply
 
