@@ -25,6 +25,7 @@
   <exec_depend>tf2_msgs</exec_depend>
 
   <exec_depend>python3-dateutil</exec_depend>
+  <exec_depend>python3-pandas</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>

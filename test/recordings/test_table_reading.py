@@ -1,3 +1,4 @@
+import tracemalloc
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from bag_writing import replay
 
 from gvf_nexting import NextingError
+from gvf_nexting.recordings.opening import open_recording
 
 VALUES = np.round([[np.sin(i), 1200 + 7.25 * i] for i in range(40)], 4)
 
@@ -51,6 +53,13 @@ SAME = {
     "index": table(",time,a,b", row="{i},{t},{a},{b}"),
     "trailing separator": table(row="{t},{a},{b},"),
     "text": table("time,mode,a,b", row='{t},"go, {i}",{a},{b}'),
+    "a stray quote": table("time,a,b,note", row="{t},{a},{b},ok").replace(",ok", ',"stop', 1),
+    "stray quotes": table("time,note,a,b", row='{t},"stop,{a},{b}'),
+    "inches": table("time,a,b,note", row='{t},{a},{b},5" pipe'),
+    "cells of several lines": table('time,"a\n[m]",note,b', row='{t},{a},"x,\n\ny",{b}'),
+    "spreadsheet errors first": table("c,time,a,b", row="#DIV/0!,{t},{a},{b}"),
+    "R's row names": table('"time","a","b"', lambda i: f'"{i + 1}",{i / 50}'),
+    "rclpy arrays": table("time,position", row="{t},\"array('d', [{a}, {b}])\""),
     "time last": table("a,b,t", row="{a},{b},{t}"),
     "a signal called T": table("T,b,time", row="{a},{b},{t}"),
     "newest first": "\n".join([LINES[0], *LINES[:0:-1]]),
@@ -202,6 +211,42 @@ def test_an_ambiguous_comma_is_not_guessed(tmp_path):
     assert read(tmp_path, text, decimal=".").rows.tolist() == [[1234], [2500]]
 
 
+@pytest.mark.parametrize("line", [3, 128, 352, 599])
+def test_an_unclosed_quote_swallows_no_row(tmp_path, line):
+    notes = {line: '"hard stop', line + 200: 'pipe 5"'}
+    rows = (f"{i / 50},{i},{notes.get(i, 'ok')}\n" for i in range(600))
+    assert read(tmp_path, "t_s,x,note\n" + "".join(rows)).rows[:, 0].tolist() == list(range(600))
+
+
+def test_rows_that_are_left_out_are_named(tmp_path):
+    text = "\n".join([LINES[1], *LINES[:9], "#" + LINES[9], "?,1,2", *LINES[10:]])
+    notes = read(tmp_path, text).text
+    assert "1 row above the table, the first on line 1." in notes
+    assert "1 comment among the rows, the first on line 11." in notes
+    assert "--time-format), the first on line 12." in notes
+
+
+def test_a_list_may_start_late_and_grow(tmp_path):
+    rows = (f'{i},1,"{[7] * (i // 2500) or ""}"\n' for i in range(6000))
+    stream = read(tmp_path, "t_s,a,b\n" + "".join(rows))
+    assert stream.signals == ("a", "b[0]", "b[1]")
+    assert (stream.rows == 7).sum(axis=0).tolist() == [0, 3500, 1000]
+
+
+def test_memory_does_not_grow_with_the_table(tmp_path):
+    peaks = []
+    for count in 70_000, 140_000:
+        (path := tmp_path / "a.csv").write_text(
+            "t_s,a\n" + "".join(map("{0},{0}\n".format, range(count)))
+        )
+        tracemalloc.start()
+        with open_recording(path) as recording:
+            assert recording.topics[0].messages == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
+
+
 def test_odd_cells(tmp_path):
     cells = ["1", "", "N/A", "ERR", "inf", "−2", "(3)", "TRUE", "1e3"]
     stream = read(tmp_path, "t_s,a,b\n" + "".join(f"{i},{c},0\n" for i, c in enumerate(cells)))
@@ -230,6 +275,7 @@ def test_interleaved_topics_keep_their_own_rates_and_late_columns_count(tmp_path
         ("t_s,a\n0,1\n", "no rate"),
         (b"PK\3\4\24\0\0\0" + bytes(range(256)), "neither a bag nor a text table"),
         (table().replace(".", ","), "6 cells"),
+        (table() + table("time,b,a"), "line 42 .* other columns"),
         ("\n".join([*LINES[:5], LINES[5] + ",9", *LINES[6:]]), "line 6 .* 4 cells"),
     ],
 )

@@ -1,23 +1,25 @@
-"""Cells as numbers. `float` reads them, and only what it refuses is looked at more closely.
+"""Cells as numbers. pandas reads the plain ones, and only what it leaves as text comes here."""
 
-A CSV library has to be told the decimal mark, and reads 1,234 without a word if told wrongly.
-"""
-
+import contextlib
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
+from gvf_nexting.common.arrays import Array, Floats
 from gvf_nexting.common.errors import NextingError
 
 _MISSING = ("", "-", "--", "?", "na", "n/a", "#n/a", "#nv", "null", "none", "-nan(ind)", "nan(ind)")
 _WORDS = {**dict.fromkeys(_MISSING, math.nan), "true": 1.0, "false": 0.0}
 _TIDY = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _ACCOUNTING = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")  # (1.5) and 1.5- are negative
-_LIST = re.compile(r"\(([-+\deinfa.]+,(?: [-+\deinfa., ]+)?)\)|\[([-+\deinfa.,\s]+)\]")
+_LIST = re.compile(
+    r"\(([-+\deinfa.]+,(?: [-+\deinfa., ]+)?)\)|(?:array\((?:'\w', )?)?\[([-+\deinfa.,\s]+)\]\)?"
+)
 # For each decimal mark, a number written with it, and with or without marks between thousands.
 _FORMS = {
     mark: re.compile(
@@ -25,14 +27,6 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
-
-
-class AmbiguousNumber(NextingError):
-    def __init__(self, cell: str) -> None:
-        super().__init__(
-            f'"{cell}" may have a decimal comma or a comma between thousands; say which mark is '
-            "the decimal one with --decimal , or --decimal ."
-        )
 
 
 def is_missing(cell: str) -> bool:
@@ -44,7 +38,7 @@ def is_number(cell: str) -> bool:
 
 
 def list_items(cell: str) -> list[str]:
-    """The items of a list of numbers in one cell, as Python prints it: (1.0, 2.0) or [1. 2.]."""
+    """The numbers of a list in one cell, as Python prints it: (1.0, 2.0), [1. 2.] or an array."""
     match = _LIST.fullmatch(cell.strip())
     items = (match[1] or match[2]).replace(",", " ").split() if match else []
     return items if any(map(is_number, items)) else []  # [-] is a unit
@@ -58,12 +52,18 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def parse_number(cell: str, decimal: str | None) -> float | None:
     """NaN for a missing value, and None for text."""
+    if decimal != ",":
+        with contextlib.suppress(ValueError):
+            return float(cell)
     text = _tidy(cell)
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     marks = _marks(text)
     if len(marks) == 2 and "," in text and decimal is None:
-        raise AmbiguousNumber(cell)
+        raise NextingError(
+            f'"{cell}" may have a decimal comma or a comma between thousands; say which mark is '
+            "the decimal one with --decimal , or --decimal ."
+        )
     if marks:
         mark = decimal if decimal in marks else marks[0]
         text = re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", ".")
@@ -73,21 +73,14 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
         return None
 
 
-def parse_column(
-    cells: Sequence[str], decimal: str | None
-) -> tuple[NDArray[np.float64], list[int]]:
-    """The numbers, with NaN where there is none, and the positions of the cells that are text."""
-    plain: Sequence[str] = cells
-    if decimal == ",":  # a point is then for the slow path to judge
-        plain = "\0".join(cells).replace(".", "!").replace(",", ".").split("\0")
-    try:
-        if "" in plain:
-            plain = [cell or "nan" for cell in plain]
-        return np.fromiter(map(float, plain), np.float64, len(cells)), []
-    except ValueError:
-        parsed = {cell: parse_number(cell, decimal) for cell in set(cells)}
-    numbers = [parsed[cell] for cell in cells]
-    return np.array(numbers, np.float64), [i for i, number in enumerate(numbers) if number is None]
+def parse_column(cells: Any, decimal: str | None) -> tuple[Floats, Array]:
+    """The numbers, with NaN where there is none, and which cells are text."""
+    if pd.api.types.is_numeric_dtype(cells := pd.Series(cells)):
+        return cells.to_numpy(np.float64), np.zeros(len(cells), bool)
+    places, distinct = pd.factorize(cells.fillna("").astype(str))
+    parsed = [parse_number(cell, decimal) for cell in distinct.tolist()]
+    is_text = np.array([number is None for number in parsed], bool)
+    return np.array(parsed, np.float64)[places], is_text[places]
 
 
 def _tidy(cell: str) -> str:

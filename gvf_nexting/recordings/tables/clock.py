@@ -4,11 +4,12 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
+from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
 from gvf_nexting.recordings.events import EARLIEST
@@ -19,7 +20,7 @@ from gvf_nexting.recordings.tables.layout import Layout
 from gvf_nexting.stream.timing import is_steady
 
 NO_TIME = EARLIEST
-Cells = Sequence[Sequence[str]]  # by column
+Cells = Any  # by column: the head of a table, or a DataFrame
 
 _TIME_WORDS = {"t", "ts", "time", "times", "timestamp", "stamp", "datetime", "elapsed", "epoch"}
 _UNIT_WORDS = {
@@ -38,14 +39,15 @@ _PX4_COLUMN = re.compile(r"\[0\]$|^timestamp_sample$")
 _PX4_FILE = re.compile(r"_[a-z]+_\d\.csv$")  # log, topic and instance
 
 
-class Clock(NamedTuple):
+class TimeColumns(NamedTuple):
     columns: tuple[int, ...]
-    read: Callable[[Cells], NDArray[np.int64]]  # NO_TIME where a row has none
+    read: Callable[[Cells], Indices]  # NO_TIME where a row has none
     note: str | None = None
     is_doubtful: bool = False  # until the whole file shows that it goes one way
+    dates: tuple[int, ...] = ()  # the columns that must stay text
 
 
-class NoClock(NextingError):
+class NoTimeColumn(NextingError):
     def __init__(self, layout: Layout) -> None:
         super().__init__(
             "found no time column; name it with --time-column, or give the rows per second with "
@@ -53,20 +55,22 @@ class NoClock(NextingError):
         )
 
 
-def find_clock(layout: Layout, options: ReadOptions) -> Clock:
+def find_clock(layout: Layout, options: ReadOptions) -> TimeColumns:
     if options.row_rate is not None:
         return _counter(options.row_rate)
-    head = list(zip(*layout.head, strict=True))
+    head = layout.head
     column = _named(layout, options.time_column) if options.time_column else _find(layout, head)
     if column is None:
         if options.fallback_rate is not None:
             return _counter(options.fallback_rate)
-        raise NoClock(layout)
+        raise NoTimeColumn(layout)
     if options.time_format or _holds(head[column], dates.has_clock):
         return _calendar(head, column, options.time_format)
     if (fine := _fraction_unit(layout, head, column)) and not options.time_unit:
         whole, part = _numeric(layout, column, "s"), _numeric(layout, column + 1, fine)
-        return Clock((column, column + 1), lambda cells: _sum(whole.read(cells), part.read(cells)))
+        return TimeColumns(
+            (column, column + 1), lambda cells: _sum(whole.read(cells), part.read(cells))
+        )
     numbers = _numbers(layout, head[column])
     unit, evidence = (
         (options.time_unit, "") if options.time_unit else _unit(layout, column, numbers)
@@ -76,7 +80,9 @@ def find_clock(layout: Layout, options: ReadOptions) -> Clock:
         "--time-column and --time-unit."
     )
     is_doubtful = not options.time_column and not (layout.has_header and _is_monotonic(numbers))
-    return Clock((column,), _numeric(layout, column, unit).read, evidence and note, is_doubtful)
+    return TimeColumns(
+        (column,), _numeric(layout, column, unit).read, evidence and note, is_doubtful
+    )
 
 
 def is_time_name(name: str) -> bool:
@@ -137,12 +143,12 @@ def _holds(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
     return 2 * sum(map(test, filled)) > len(filled)
 
 
-def _numbers(layout: Layout, cells: Sequence[str]) -> NDArray[np.float64]:
+def _numbers(layout: Layout, cells: Sequence[str]) -> Floats:
     numbers, _ = parse_column(cells, layout.decimal)
     return numbers[np.isfinite(numbers)]
 
 
-def _is_monotonic(numbers: NDArray[np.float64]) -> bool:
+def _is_monotonic(numbers: Floats) -> bool:
     signs = np.sign(np.diff(numbers))
     return bool(abs(signs.sum()) > 0.7 * np.abs(signs).sum())
 
@@ -163,12 +169,12 @@ def _fraction_unit(layout: Layout, head: Cells, column: int) -> str | None:
     return unit if is_pair and unit and part.max() * NANOSECONDS[unit] < 1e9 else None
 
 
-def _step(numbers: NDArray[np.float64]) -> float:
+def _step(numbers: Floats) -> float:
     steps = np.abs(np.diff(numbers))
     return float(np.median(steps[steps > 0])) if np.any(steps) else math.nan
 
 
-def _calendar_unit(numbers: NDArray[np.float64]) -> str | None:
+def _calendar_unit(numbers: Floats) -> str | None:
     """The unit in which these are dates of this century, at most a minute apart."""
     for unit in _CLOCK_UNITS:
         scale = NANOSECONDS[unit]
@@ -177,7 +183,7 @@ def _calendar_unit(numbers: NDArray[np.float64]) -> str | None:
     return None
 
 
-def _unit(layout: Layout, column: int, numbers: NDArray[np.float64]) -> tuple[str, str]:
+def _unit(layout: Layout, column: int, numbers: Floats) -> tuple[str, str]:
     """The unit, and what it was inferred from unless the file states it."""
     name, step = layout.names[column], _step(numbers)
     label = f"{name} {layout.units[column]}"
@@ -194,7 +200,7 @@ def _unit(layout: Layout, column: int, numbers: NDArray[np.float64]) -> tuple[st
             return "s" if name == "__time" else "ns", ""
         is_px4 = any(map(_PX4_COLUMN.search, layout.names))
         shortest = 501 if is_px4 else 2001  # less could be milliseconds
-        longest = 2e6 if is_px4 or _PX4_FILE.search(layout.file_name) else 1e5  # more, nanoseconds
+        longest = 2e6 if is_px4 or _PX4_FILE.search(layout.path.name) else 1e5  # more, nanoseconds
         if name == "timestamp" and shortest <= step <= longest and not np.any(numbers % 1):
             return "us", "as PX4 writes it"
         may_be_days = step < 1e-3 and _SERIAL_DATES[0] < numbers[0] < _SERIAL_DATES[1]
@@ -207,44 +213,52 @@ def _unit(layout: Layout, column: int, numbers: NDArray[np.float64]) -> tuple[st
     )
 
 
-def _numeric(layout: Layout, column: int, unit: str) -> Clock:
-    def read(cells: Cells) -> NDArray[np.int64]:
+def _numeric(layout: Layout, column: int, unit: str) -> TimeColumns:
+    def read(cells: Cells) -> Indices:
         nanoseconds = parse_column(cells[column], layout.decimal)[0] * NANOSECONDS[unit]
         is_valid = np.abs(nanoseconds) < -NO_TIME
         nanoseconds[~is_valid] = 0
         grain = np.where(np.abs(nanoseconds) > 2**53, 1000, 1)  # finer digits are rounding noise
         return np.where(is_valid, np.rint(nanoseconds / grain).astype(np.int64) * grain, NO_TIME)
 
-    return Clock((column,), read)
+    return TimeColumns((column,), read)
 
 
-def _sum(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
+def _sum(first: Indices, second: Indices) -> Indices:
     return np.where((first == NO_TIME) | (second == NO_TIME), NO_TIME, first + second)
 
 
-def _calendar(head: Cells, column: int, time_format: str | None) -> Clock:
+def _calendar(head: Cells, column: int, time_format: str | None) -> TimeColumns:
     has_date_before = column > 0 and _holds(head[column - 1], dates.is_date)
     columns = (column - 1, column) if has_date_before else (column,)
 
     def texts(cells: Cells) -> list[str]:
-        return [" ".join(parts) for parts in zip(*(cells[i] for i in columns), strict=True)]
+        parts = (pd.Series(cells[i]).fillna("").tolist() for i in columns)
+        return [" ".join(row).strip() for row in zip(*parts, strict=True)]
 
-    parse = dates.parser_for_format(time_format) if time_format else dates.DateReader(texts(head))
-    if time_format and not _holds(texts(head), lambda text: parse(text) is not None):
+    parse = dates.DateReader(texts(head))
+
+    def read(cells: Cells) -> Indices:
+        if not time_format:
+            return np.array([NO_TIME if s is None else s for s in map(parse, texts(cells))])
+        try:
+            moments = pd.to_datetime(texts(cells), format=time_format, errors="coerce", utc=True)
+            stamps = np.array(moments.tz_localize(None), "M8[ns]").view(np.int64)
+            return np.where(moments.isna(), NO_TIME, stamps)
+        except (ValueError, re.error):
+            return np.full(len(texts(cells)), NO_TIME)
+
+    if time_format and (read(head) == NO_TIME).all():
         raise NextingError(f'--time-format "{time_format}" does not fit "{texts(head)[0]}"')
-
-    def read(cells: Cells) -> NDArray[np.int64]:
-        return np.array([NO_TIME if s is None else s for s in map(parse, texts(cells))], np.int64)
-
-    return Clock(columns, read)
+    return TimeColumns(columns, read, dates=columns)
 
 
-def _counter(rate: float) -> Clock:
+def _counter(rate: float) -> TimeColumns:
     if not 1e-6 <= rate <= 1e6:
         raise NextingError(f"{rate:g} rows per second is out of range; give a positive rate")
     rows = itertools.count()
 
-    def read(cells: Cells) -> NDArray[np.int64]:
+    def read(cells: Cells) -> Indices:
         return np.fromiter((round(row * 1e9 / rate) for row in rows), np.int64, len(cells[0]))
 
-    return Clock((), read, f"Took the rows as {rate:g} per second.")
+    return TimeColumns((), read, f"Took the rows as {rate:g} per second.")

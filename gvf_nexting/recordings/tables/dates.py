@@ -1,8 +1,12 @@
-"""Dates and times of day, as nanoseconds."""
+"""Dates and times of day in no stated format, as nanoseconds.
+
+pandas would hand most of these to dateutil too, but cell by cell, and with today's date for a time
+of day. It also refuses a zone's name.
+"""
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 
 from dateutil import parser
@@ -16,8 +20,6 @@ _STOPWATCH = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _CLOCK = re.compile(r"\d:\d\d")
 _DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{1,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}")
 
-DateParser = Callable[[str], int | None]
-
 
 def has_clock(cell: str) -> bool:
     return bool(_CLOCK.search(cell)) and _parse(cell, day_first=False) is not None
@@ -25,16 +27,6 @@ def has_clock(cell: str) -> bool:
 
 def is_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell.strip()))
-
-
-def parser_for_format(time_format: str) -> DateParser:
-    def parse(cell: str) -> int | None:
-        try:
-            return _nanoseconds(datetime.strptime(cell.strip(), time_format))
-        except (ValueError, re.error):
-            return None
-
-    return parse
 
 
 class DateReader:
@@ -91,17 +83,13 @@ def _seconds(text: str) -> int:
 def _minute(text: str, day_first: bool) -> int | None:
     day_first &= bool(_day_and_month(text))
     try:
-        return _nanoseconds(parser.parse(text, default=_EPOCH, dayfirst=day_first, tzinfos=_zone))
+        moment = parser.parse(text, default=_EPOCH, dayfirst=day_first, tzinfos=_zone)
+        nanoseconds = (moment - _EPOCH) // timedelta(microseconds=1) * 1000
     except (ValueError, OverflowError):
         return None
+    return nanoseconds if abs(nanoseconds) < 2**62 else None
 
 
 def _zone(name: str | None, offset: int | None) -> int:
     """A time with no offset is taken as UTC, so that the result is the same on every computer."""
     return offset or 0
-
-
-def _nanoseconds(moment: datetime) -> int | None:
-    aware = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
-    nanoseconds = (aware - _EPOCH) // timedelta(microseconds=1) * 1000
-    return nanoseconds if abs(nanoseconds) < 2**62 else None

@@ -26,7 +26,7 @@ class Derived(NamedTuple):
 
 
 def find_derived(names: Sequence[str]) -> list[Derived]:
-    known = set(names)
+    names, known = list(dict.fromkeys(names)), set(names)
     return [
         found
         for found in (*_quaternions(names), *_scans(names))

@@ -1,17 +1,16 @@
 """How a text file is laid out: its separator, its header, and where its numbers start.
 
-The csv module splits the lines. Its Sniffer is not used, because a title row or decimal commas
-mislead it.
+Neither csv.Sniffer nor pandas can tell, because a title row or decimal commas mislead them.
 """
 
 import csv
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import charset_normalizer
 
@@ -26,20 +25,26 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 _HEAD_LINES = 300
 _MAX_LINE = 1 << 20
-_COMMENT = re.compile(r"^\s*(#|//)+\s*")
+# A spreadsheet's #N/A, #DIV/0! and #### are cells, not comments.
+COMMENT = re.compile(r"^(?!#(N/?[AV]\b|[A-Z/0]+[!?]|#+[,;\t]))\s*(#|//)+\s*")
 _TIME_WORD = re.compile(r"time|stamp|date|^\W*t\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
-    file_name: str
+    path: Path
     separator: str
     decimal: str | None
     names: list[str]
     units: list[str]  # from a row under the header, or empty texts
     has_header: bool
     first_line: int  # lines before the data
-    head: list[Row]  # the first rows of data, each as wide as `names`
+    rows_above: list[int]  # those of them that look like data all the same
+    valued: list[int]  # the columns of numbers and times
+    head: list[Row]  # each column's first cells
+
+    def is_data(self, row: Row) -> bool:
+        return _is_data(row, self.valued)
 
 
 def open_text(path: Path) -> TextIO:
@@ -56,12 +61,10 @@ def open_text(path: Path) -> TextIO:
     return path.open(encoding=encoding, errors="replace")
 
 
-def split_lines(lines: Iterable[str], separator: str) -> Any:
-    """A csv.reader."""
-    lines = (line.replace("\0", "") for line in lines)  # a power cut leaves these
-    if separator == " ":
-        lines = (line.strip().replace("\t", " ") for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def split_line(line: str, separator: str) -> Row:
+    """A quote that is never closed takes in the rest, up to and including a newline."""
+    text = line.replace("\t", " ").strip() if separator == " " else line.rstrip("\n")
+    return next(csv.reader([text + "\n"], delimiter=separator, skipinitialspace=True))
 
 
 def read_layout(path: Path) -> Layout:
@@ -69,22 +72,23 @@ def read_layout(path: Path) -> Layout:
         lines = list(itertools.islice(iter(lambda: file.readline(_MAX_LINE), ""), _HEAD_LINES))
     if any(len(line) == _MAX_LINE for line in lines):
         raise NextingError(f"{path} is not a table: it has a line of over a million characters")
-    content = [line for line in lines if line.strip() and not _COMMENT.match(line)]
+    lines = [line.replace("\0", "") for line in lines]
+    content = [line for line in lines if line.strip() and not COMMENT.match(line)]
     if not content:
         raise NothingToForecast(f"{path} is empty")
     body = content[len(content) // 2 :]
     separator = max(_SEPARATORS, key=lambda candidate: _fit(body[:10], candidate))
-    rows, ends = _rows_with_ends([_COMMENT.sub("", line) for line in lines], separator)
-    is_comment = [bool(_COMMENT.match(lines[end - 1])) for end in ends]
-    sample = [row for row in split_lines(body, separator) if any(row)]
+    sample, _ = _rows_with_ends(body, separator)
     valued = _columns_of_values(sample)
     if not valued:
         raise NothingToForecast(f"{path} holds no numbers to forecast")
+    rows, ends = _rows_with_ends([COMMENT.sub("", line) for line in lines], separator, valued)
+    is_comment = [bool(COMMENT.match(lines[end - 1])) for end in ends]
     is_data = [
         not comment and _is_data(row, valued) for row, comment in zip(rows, is_comment, strict=True)
     ]
     start = next((i for i in range(len(rows)) if all(is_data[i : i + 3])), len(rows))
-    width = Counter(map(len, sample)).most_common(1)[0][0]
+    width = max(statistics.multimode(map(len, sample)))
     header = _find_header(rows[:start], is_data, is_comment, width)
     first = is_data.index(True) if header is None and any(is_data) else (header or 0) + 1
     units: Row = []
@@ -97,31 +101,47 @@ def read_layout(path: Path) -> Layout:
         raise NextingError(
             f"{path} has {len(names)} names for {width} columns; quote the names that hold spaces"
         )
+    if len(names) == width - 1 and [row[0] for row in data[:3]] == ["1", "2", "3"]:
+        names = ["", *names]  # R numbers its rows, in a column with no name
     if all(any(map(str.strip, row[len(names) :])) for row in sample):
         raise NextingError(
             f"{path} has {len(names)} names for rows of {width} cells; if its numbers have decimal "
             "commas, save it with another separator"
         )
-    head = [_fitted(row, len(names)) for row in data]
+    cells = [cell for row in data for cell in row if "," in cell or "." in cell]
+    columns = itertools.zip_longest(names, *data or [[]], fillvalue="")
     return Layout(
-        path.name,
-        separator,
-        decimal_mark(cell for row in head for cell in row if "," in cell or "." in cell)
-        if any("," in cell for row in head for cell in row)
-        else None,
-        _distinct(names),
-        _fitted(units, len(names)),
-        header is not None,
-        ends[first - 1] if first else 0,
-        head,
+        path=path,
+        separator=separator,
+        decimal=decimal_mark(cells) if any("," in cell for cell in cells) else None,
+        names=_distinct(names),
+        units=units + [""] * len(names),
+        has_header=header is not None,
+        first_line=ends[first - 1] if first else 0,
+        rows_above=[ends[i] for i in range(first) if is_data[i]],
+        valued=valued,
+        head=[list(column[1:]) for column in itertools.islice(columns, len(names))],
     )
 
 
-def _rows_with_ends(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
+def _rows_with_ends(
+    lines: Sequence[str], separator: str, valued: Sequence[int] = ()
+) -> tuple[list[Row], list[int]]:
     """The rows that are not blank, and the number of the line on which each ends."""
-    reader = split_lines(lines, separator)
-    found = [(row, reader.line_num) for row in reader if any(row)]
-    return [row for row, _ in found], [end for _, end in found]
+    rows: list[Row] = []
+    ends: list[int] = []
+    start = ""
+    for end, line in enumerate(lines, 1):
+        row = split_line(line, separator)
+        # A quoted cell goes on, unless this line has values where rows have them.
+        if start and not _is_data(row, valued or _columns_of_values(rows[-1:])):
+            row = split_line(line := start + line, separator)
+            del rows[-1], ends[-1]
+        start = line.replace("\n", " ") if row and row[-1].endswith("\n") else ""
+        if any(row):
+            rows.append(row)
+            ends.append(end)
+    return rows, ends
 
 
 def _is_value(cell: str) -> bool:
@@ -130,7 +150,7 @@ def _is_value(cell: str) -> bool:
 
 def _fit(lines: Sequence[str], separator: str) -> tuple[int, int]:
     """The right separator gives the most numbers, and then the least text."""
-    cells = [cell for row in split_lines(lines, separator) for cell in row if cell]
+    cells = [cell for line in lines for cell in split_line(line, separator) if cell]
     numbers = sum(is_number(cell) + len(list_items(cell)) for cell in cells)
     return numbers, -sum(not _is_value(cell) for cell in cells)
 
@@ -160,10 +180,6 @@ def _find_header(
             names_time = any(map(_TIME_WORD.search, words))
             ranks[index] = (2 * len(filled) > width, names_time, len(words), index)
     return max(ranks, key=ranks.__getitem__, default=None)
-
-
-def _fitted(row: Row, width: int) -> Row:
-    return row[:width] + [""] * (width - len(row))
 
 
 def _distinct(names: Row) -> list[str]:

@@ -1,116 +1,124 @@
-"""One pass over a table's text, in blocks of numbers."""
+"""One pass over a table's rows, in blocks of named columns of numbers."""
 
+import io
 import itertools
 import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TextIO
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
+from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.events import BATCH
 from gvf_nexting.recordings.tables.cells import list_items, parse_column
-from gvf_nexting.recordings.tables.clock import NO_TIME, Clock
-from gvf_nexting.recordings.tables.derived import find_derived
-from gvf_nexting.recordings.tables.layout import Layout, Row, open_text, split_lines
+from gvf_nexting.recordings.tables.clock import NO_TIME, TimeColumns
+from gvf_nexting.recordings.tables.derived import Derived, find_derived
+from gvf_nexting.recordings.tables.layout import Layout, split_line
+from gvf_nexting.recordings.tables.lines import RowLines
 
 _BLOCK_CELLS = 1 << 18
+_MIN_BLOCK_ROWS = 128  # pandas spends about as long on each column as on this many cells
 _JOINT_NAME = re.compile(r"(.*)name([\W_]*\d*\W*)")
 
 
-class Parser:
-    """Iterates over stamps and values, and keeps count of what it could not use.
+class TableParser:
+    """A block has the file's columns, then the items of those that hold lists, then derived ones.
 
-    `names` has the file's columns, then the items of those that hold lists, then derived ones.
+    Blocks may differ in their columns, as when a list grows longer.
     """
 
-    def __init__(self, path: Path, layout: Layout, clock: Clock) -> None:
-        self._path, self._layout, self._clock = path, layout, clock
-        longest = (
-            max(map(len, map(list_items, cells))) for cells in zip(*layout.head, strict=True)
-        )
-        self._lists = {column: length for column, length in enumerate(longest) if length}
-        items = [f"{layout.names[c]}[{i}]" for c, size in self._lists.items() for i in range(size)]
-        self.derived = find_derived([*layout.names, *items])
-        self.names = [*layout.names, *items, *(name for d in self.derived for name in d.outputs)]
-        self._column = {name: column for column, name in enumerate(self.names)}
+    def __init__(self, layout: Layout, clock: TimeColumns) -> None:
+        self._layout, self._clock = layout, clock
+        self.lines = RowLines(layout)
+        self.derived: dict[str, Derived] = {}
+        self.texts: Counter[str] = Counter()  # cells of text in each column
+        self.first_text: dict[str, tuple[int, str]] = {}  # its line and content
         self._joints = {  # the joint that each column of names starts with
-            column: layout.head[0][column]
+            column: layout.head[column][0]
             for column, match in enumerate(map(_JOINT_NAME.fullmatch, layout.names))
-            if match and f"{match[1]}position{match[2]}" in layout.names and layout.head
+            if match and f"{match[1]}position{match[2]}" in layout.names and layout.head[column][0]
         }
-        self.texts = np.zeros(len(self.names), np.int64)  # cells of text in each column
-        self.first_text: dict[int, tuple[int, str]] = {}  # its line and content
-        self.timeless: list[int] = []  # lines
-        self.is_cut_short = False
-        self._latest_line = ""
 
-    def __iter__(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float64]]]:
-        numbered = self._rows()
-        while block := list(
-            itertools.islice(numbered, min(BATCH, _BLOCK_CELLS // len(self.names) + 1))
-        ):
-            stamps = self._clock.read(list(zip(*(row for _, row in block), strict=True)))
-            if not (has_time := stamps != NO_TIME).all():
-                self.timeless += [line for line, _ in itertools.compress(block, ~has_time)]
-                block = list(itertools.compress(block, has_time))
-            if block:
-                yield stamps[has_time], self._values(block)
+    def __iter__(self) -> Iterator[tuple[Indices, dict[str, Floats]]]:
+        lines, size = iter(self.lines), _MIN_BLOCK_ROWS
+        while block := dict(itertools.islice(lines, size)):
+            frame = self._split(block)
+            self._check_joints(frame)
+            stamps = self._clock.read(frame)
+            if timeless := frame.index[stamps == NO_TIME].tolist():
+                self._leave_out(timeless, block)
+                frame, stamps = frame.drop(timeless), stamps[stamps != NO_TIME]
+            if len(frame):
+                columns = self._with_derived(self._numbers(frame))
+                size = min(max(_BLOCK_CELLS // (len(columns) + 1), _MIN_BLOCK_ROWS), BATCH)
+                yield stamps, columns
 
-    def _values(self, block: list[tuple[int, Row]]) -> NDArray[np.float64]:
-        values = np.full((len(self.names), len(block)), np.nan)
-        for column, cells in enumerate(zip(*(row for _, row in block), strict=True)):
-            if column in self._lists:
-                first = self._column[f"{self.names[column]}[0]"]
-                items = itertools.zip_longest(*map(list_items, cells), fillvalue="")
-                for index, item in zip(range(self._lists[column]), items, strict=False):
-                    values[first + index] = parse_column(item, ".")[0]
-            elif column not in self._clock.columns:
-                values[column], texts = parse_column(cells, self._layout.decimal)
-                if texts:
-                    self.texts[column] += len(texts)
-                    self.first_text.setdefault(column, (block[texts[0]][0], cells[texts[0]]))
-        for sources, compute, outputs, *_ in self.derived:
-            given = values[[self._column[name] for name in sources]]
-            values[[self._column[name] for name in outputs]] = compute(given)
-        return values
+    def _split(self, block: dict[int, str]) -> pd.DataFrame:
+        """Cells by line and column. A column stays text unless all of it is plainly numbers."""
+        layout, columns = self._layout, range(len(self._layout.names))
+        text = "".join([layout.separator.join(map(str, columns)), "\n", *block.values()])
+        frame = pd.read_csv(
+            io.StringIO(text),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            decimal=layout.decimal or ".",
+            usecols=columns,
+            dtype=dict.fromkeys([*self._joints, *self._clock.dates], str),
+            index_col=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=["", "nan", "NaN"],
+            low_memory=False,
+        )
+        frame.index, frame.columns = list(block), columns
+        return frame
 
-    def _rows(self) -> Iterator[tuple[int, Row]]:
-        layout, width = self._layout, len(self._layout.names)
-        with open_text(self._path) as file:
-            reader = split_lines(self._lines(file), layout.separator)
-            for row in reader:
-                if not any(row) or row[0].startswith(("#", "//")):
-                    continue
-                line = layout.first_line + reader.line_num
-                if len(row) > width:
-                    if any(map(str.strip, row[width:])):
-                        raise NextingError(
-                            f"line {line} of {self._path} has {len(row)} cells, but there are "
-                            f"{width} columns; cells that hold the separator need quotes"
-                        )
-                    del row[width:]
-                elif len(row) < width:
-                    if not self._latest_line.endswith("\n"):  # its last number may be cut too
-                        self.is_cut_short = True
-                        return
-                    row += [""] * (width - len(row))
-                self._check_joints(line, row)
-                yield line, row
+    def _numbers(self, frame: pd.DataFrame) -> dict[str, Floats]:
+        columns, items = {}, {}
+        for column, cells in frame.drop(columns=list(self._clock.columns)).items():
+            name = self._layout.names[column]
+            columns[name], is_text = parse_column(cells, self._layout.decimal)
+            if not is_text.any():
+                continue
+            lists = [list_items(str(cell)) for cell in cells.tolist()]
+            for index, item in enumerate(itertools.zip_longest(*lists, fillvalue="nan")):
+                items[f"{name}[{index}]"] = parse_column(item, ".")[0]
+            if len(texts := cells[is_text & ~np.array(list(map(bool, lists)))]):
+                self.texts[name] += len(texts)
+                self.first_text.setdefault(name, (texts.index[0], str(texts.iloc[0])))
+        return columns | items
 
-    def _check_joints(self, line: int, row: Row) -> None:
+    def _with_derived(self, columns: dict[str, Floats]) -> dict[str, Floats]:
+        for derived in find_derived([*self._layout.names, *columns]):
+            if columns.keys() >= set(derived.sources):
+                outputs = derived.compute(np.array([columns[name] for name in derived.sources]))
+                columns.update(zip(derived.outputs, outputs, strict=True))
+                self.derived[" ".join(derived.sources)] = derived
+        return columns
+
+    def _leave_out(self, timeless: Sequence[int], block: dict[int, str]) -> None:
+        """Rows with no time. A header among them must name the same columns as the first."""
+        names, clock = self._layout.names, {self._layout.names[c] for c in self._clock.columns}
+        for line in timeless:
+            cells = [" ".join(c.split()) for c in split_line(block[line], self._layout.separator)]
+            pairs = zip(cells, names, strict=False)
+            if clock <= set(cells) and any(c and not name.startswith(c) for c, name in pairs):
+                raise NextingError(
+                    f"line {line} of {self._layout.path} starts a table with other columns; save "
+                    "each table in a file of its own"
+                )
+        reason = "with no valid time (see --time-column, --time-unit and --time-format)"
+        self.lines.omissions.add("row", reason, timeless[0], len(timeless))
+
+    def _check_joints(self, frame: pd.DataFrame) -> None:
         """A flattened JointState is in the order of its names, which may differ by message."""
         for column, joint in self._joints.items():
-            if joint and row[column] not in (joint, "", self.names[column]):
+            name, cells = self._layout.names[column], frame[column].dropna()
+            if len(others := cells[~cells.isin([joint, name])]):
                 raise NextingError(
-                    f'on line {line} of {self._path}, {self.names[column]} changes from "{joint}" '
-                    f'to "{row[column]}", so a column would mix joints; read the bag itself, or '
-                    "keep only the rows with the same names"
+                    f"on line {others.index[0]} of {self._layout.path}, {name} changes from "
+                    f'"{joint}" to "{others.iloc[0]}", so a column would mix joints; read the bag '
+                    "itself, or keep only the rows with the same names"
                 )
-
-    def _lines(self, file: TextIO) -> Iterator[str]:
-        for line in itertools.islice(file, self._layout.first_line, None):
-            self._latest_line = line
-            yield line

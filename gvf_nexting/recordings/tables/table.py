@@ -4,21 +4,24 @@ import csv
 import dataclasses
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
+from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import counted, listed
+from gvf_nexting.common.spool import Spool
 from gvf_nexting.recordings.events import Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.recordings.recording import NothingToForecast, Pace, Recording, Selection, Topic
-from gvf_nexting.recordings.tables.clock import NoClock, find_clock, is_time_name
+from gvf_nexting.recordings.tables.clock import NoTimeColumn, find_clock, is_time_name
 from gvf_nexting.recordings.tables.derived import Derived
 from gvf_nexting.recordings.tables.layout import read_layout
-from gvf_nexting.recordings.tables.parsing import Parser
-from gvf_nexting.recordings.tables.summary import Summary
+from gvf_nexting.recordings.tables.parsing import TableParser
+from gvf_nexting.recordings.tables.summary import ColumnSummary
 from gvf_nexting.stream.signals.expansion import Signal, choose
 from gvf_nexting.stream.timing import is_steady, topic_rate
 
@@ -42,20 +45,18 @@ class Table(Recording):
             layout = read_layout(file)
             layout = dataclasses.replace(layout, decimal=options.decimal or layout.decimal)
             clock = find_clock(layout, options)
-            parser = Parser(file, layout, clock)
+            parser = TableParser(layout, clock)
             self._store(parser)
-        except csv.Error as error:
+        except (csv.Error, pd.errors.ParserError) as error:
             raise NextingError(f"{file} is not a well-formed table: {error}") from None
-        if clock.is_doubtful and not self._summary.goes_one_way:
-            raise NoClock(layout)
-        self._names = parser.names
+        if clock.is_doubtful and min(self._time.rises, self._time.falls) > self._time.readings / 20:
+            raise NoTimeColumn(layout)
         self.notes += filter(None, [clock.note])
+        self.columns = [n for n, seen in self._summaries.items() if seen.readings > parser.texts[n]]
         self._report(parser)
-        is_numeric = self._summary.readings > parser.texts
-        self.columns = [name for name, ok in zip(self._names, is_numeric, strict=True) if ok]
-        self._adopt(parser.derived)
+        self._adopt(parser.derived.values())
         rate = self._pace(self.columns).rate if self.columns else None
-        self.topics = [Topic(file.name, "table", self._summary.rows, rate)]
+        self.topics = [Topic(file.name, "table", self._time.readings, rate)]
 
     def signals_of(self, topic: Topic) -> list[str]:
         return self.columns
@@ -77,87 +78,83 @@ class Table(Recording):
                 notes.append(f"Skipped {listed(skipped, 6)}: stamps, counters and covariances.")
         columns = choose(self._expand(signals), self._expand(inputs))
         pace = self._pace(self._matching(trigger) if trigger else columns.signals)
-        readings = dict(zip(self._names, self._summary.readings.tolist(), strict=True))
+        readings = {name: summary.readings for name, summary in self._summaries.items()}
         span = readings[pace.name] / pace.rate if pace.rate else 0.0
         periods = tuple(span / readings[name] for name in (*columns.signals, *columns.inputs))
         return Selection(tuple(signals), columns, periods, pace, notes=tuple(notes))
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         names = (*selection.columns.signals, *selection.columns.inputs)
-        columns = [self._names.index(name) for name in names]
-        pacer = self._names.index(selection.pace.name)
-        for done, (stamps, values) in enumerate(self._blocks(), 1):
-            chosen, paces = values[columns].T, ~np.isnan(values[pacer])
+        for done, (stamps, values) in enumerate(self._blocks([selection.pace.name, *names]), 1):
+            chosen, paces = values[1:].T, ~np.isnan(values[0])
             events = Events(stamps, np.zeros(len(stamps), np.intp), paces, chosen)
-            yield Batch(events[paces | ~np.isnan(chosen).all(axis=1)], done / len(self._offsets))
+            yield Batch(events[paces | ~np.isnan(chosen).all(axis=1)], done / len(self._spool))
 
-    def _store(self, parser: Parser) -> None:
-        self._spool = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._offsets: list[int] = []
-        self._summary = Summary(len(parser.names))
-        for stamps, values in parser:
-            self._offsets.append(self._spool.tell())
-            np.save(self._spool, stamps)
-            np.save(self._spool, values)
-            self._summary.add(stamps, values)
+    def _store(self, parser: TableParser) -> None:
+        self._spool = Spool(self._cleanup.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+        self._time = ColumnSummary()
+        self._summaries: dict[str, ColumnSummary] = defaultdict(ColumnSummary)
+        for stamps, columns in parser:
+            self._spool.append(stamps, np.array(list(columns)), np.array(list(columns.values())))
+            self._time.add(stamps)
+            for name, cells in columns.items():
+                self._summaries[name].add(cells)
 
-    def _adopt(self, candidates: Sequence[Derived]) -> None:
+    def _adopt(self, candidates: Iterable[Derived]) -> None:
         """Let derived columns stand for their sources, if most rows bore them out."""
-        readings = dict(zip(self._names, self._summary.readings.tolist(), strict=True))
         self._replaced: set[str] = set()
-        self._angles = {name for d in candidates if d.are_angles for name in d.outputs}
-        for sources, _, outputs, extras, _ in candidates:
-            if 2 * max(readings[name] for name in outputs) > readings[sources[0]]:
+        self._angles: set[str] = set()
+        for sources, _, outputs, extras, are_angles in candidates:
+            if 2 * max(map(self._readings, outputs)) > self._readings(sources[0]):
                 self._replaced.update(sources, extras)
+                self._angles.update(outputs if are_angles else ())
             else:
                 self.columns = [name for name in self.columns if name not in outputs]
 
-    def _blocks(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float64]]]:
-        order = -1 if self._summary.is_newest_first else 1
-        for offset in self._offsets[::order]:
-            self._spool.seek(offset)
-            yield np.load(self._spool)[::order], np.load(self._spool)[:, ::order]
+    def _readings(self, name: str) -> int:
+        return self._summaries[name].readings
 
-    def _report(self, parser: Parser) -> None:
-        if self._summary.is_newest_first:
+    def _blocks(self, names: Sequence[str]) -> Iterator[tuple[Indices, Floats]]:
+        """Stamps, and a row of values for each of these columns, from the oldest on."""
+        order = -1 if self._time.falls > self._time.rises else 1
+        for index in range(len(self._spool))[::order]:
+            stamps, present, values = self._spool[index]
+            columns = dict(zip(present.tolist(), values, strict=True))
+            absent = np.full(len(stamps), np.nan)
+            yield stamps[::order], np.array([columns.get(name, absent)[::order] for name in names])
+
+    def _report(self, parser: TableParser) -> None:
+        if self._time.falls > self._time.rises:
             self.note("The newest row comes first, so the table is read backwards.")
-        if (sharing := self._summary.readings_per_time) >= 2.5:
+        times = self._time.rises + self._time.falls + 1
+        if (sharing := max(map(self._readings, self.columns), default=0) / times) >= 2.5:
             self.note(
                 f"About {sharing:.0f} rows share each time, and only the last is used. If the "
                 "time is too coarse, give --row-rate; if the rows are of several sources, give "
                 "each source its own columns."
             )
-        if parser.is_cut_short:
+        if parser.lines.is_cut_short:
             self.note_damage("the last line is cut short, and was left out.")
-        if parser.timeless:
-            rows = counted(len(parser.timeless), "row")
-            self.note(
-                f"Skipped {rows} with no valid time, the first on line {parser.timeless[0]}; see "
-                "--time-column, --time-unit and --time-format."
-            )
-        text_columns = []
-        for column, (line, cell) in sorted(parser.first_text.items()):
-            if self._summary.readings[column] > parser.texts[column]:
+        self.notes += parser.lines.omissions.notes()
+        for name, (line, cell) in parser.first_text.items():
+            if name in self.columns:
                 self.note(
-                    f"Took {counted(int(parser.texts[column]), 'cell')} of text in "
-                    f'{self._names[column]} as missing, the first "{cell[:40]}" on line {line}.'
+                    f"Took {counted(parser.texts[name], 'cell')} of text in {name} as missing, "
+                    f'the first "{cell[:40]}" on line {line}.'
                 )
-            else:
-                text_columns.append(self._names[column])
-        if text_columns:
+        if text_columns := [name for name in parser.first_text if name not in self.columns]:
             self.note(f"Skipped {listed(text_columns)}: text.")
 
     def _is_bookkeeping(self, name: str) -> bool:
         counts = is_time_name(name) or _COUNTER.fullmatch(name)
-        only_rises = self._summary.is_monotonic(self._names.index(name))
-        return bool(_BOOKKEEPING.search(name) or (counts and only_rises))
+        return bool(_BOOKKEEPING.search(name) or (counts and self._summaries[name].is_monotonic))
 
     def _expand(self, selectors: Sequence[str]) -> list[Signal]:
         names = [name for selector in selectors for name in self._matching(selector)]
         return [Signal(name, self._is_angle(name)) for name in names]
 
     def _is_angle(self, name: str) -> bool:
-        wraps = bool(_ANGLE.search(name)) and self._summary.wraps(self._names.index(name))
+        wraps = bool(_ANGLE.search(name)) and self._summaries[name].wraps
         return wraps or name in self._angles
 
     def _matching(self, selector: str) -> list[str]:
@@ -175,11 +172,11 @@ class Table(Recording):
 
     def _pace(self, names: Sequence[str]) -> Pace:
         """That of the column with the most readings."""
-        column = max(map(self._names.index, names), key=self._summary.readings.__getitem__)
+        name = max(names, key=self._readings)
         sample = np.empty(0, np.int64)
-        for stamps, values in self._blocks():
-            sample = np.append(sample, stamps[~np.isnan(values[column])])
+        for stamps, values in self._blocks([name]):
+            sample = np.append(sample, stamps[~np.isnan(values[0])])
             if len(sample) >= _RATE_SAMPLE:
                 break
         times = (sample - sample[0]) / 1e9
-        return Pace(self._names[column], topic_rate(times), is_steady(times))
+        return Pace(name, topic_rate(times), is_steady(times))
