@@ -2,9 +2,9 @@
 
 import argparse
 import itertools
-import os
 from pathlib import Path
 
+from gvf_nexting.cli.writable import require_writable
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.ros.executables import import_ros_module
 
@@ -25,8 +25,7 @@ def run(args: argparse.Namespace) -> None:
     if args.trips < 1:
         raise NextingError(f"--trips is {args.trips}; it must be at least 1")
     picture = args.picture or _unused_name()
-    if picture.is_dir() or not os.access(picture.parent, os.W_OK):
-        raise NextingError(f"cannot write {picture}; give --picture a file in a writable folder")
+    require_writable("--picture", picture)
     demo = import_ros_module("demo.run")
 
     from gvf_nexting.cli.demo_view import View

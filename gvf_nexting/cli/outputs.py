@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from gvf_nexting.cli.writable import require_writable
 from gvf_nexting.common import storage
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.evaluation.predictions import holds_predictions
@@ -23,6 +24,7 @@ def check_outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> 
         if (given := vars(args)[flag]) is None:
             continue
         path = given.expanduser().resolve()
+        require_writable(f"--{flag}", given)
         storage.refuse_if_claimed(path)
         if os.path.exists(path) and any(map(path.samefile, inputs)):  # noqa: PTH110 (never raises)
             problem = "is one of the inputs"
@@ -32,19 +34,12 @@ def check_outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> 
             problem = "is also another output"
         elif flag in _SUFFIXES and path.suffix.lower() not in _SUFFIXES[flag]:
             problem = f"does not end in {' or '.join(_SUFFIXES[flag])}"
-        elif not _is_writable(path):
-            problem = "is not a file in a writable folder"
         elif path.exists() and path.stat().st_size and not _is_earlier_output(flag, path):
             problem = "exists, and is not an earlier output of this kind"
         else:
             taken.add(path)
             continue
         raise NextingError(f"--{flag} {given} {problem}; name another file")
-
-
-def _is_writable(path: Path) -> bool:
-    folder = next(parent for parent in path.parents if os.access(parent, os.F_OK))
-    return folder.is_dir() and os.access(folder, os.W_OK | os.X_OK) and not path.is_dir()
 
 
 def _is_earlier_output(flag: str, path: Path) -> bool:

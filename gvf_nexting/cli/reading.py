@@ -40,17 +40,10 @@ def add_reading_arguments(parser: argparse.ArgumentParser, tables: bool = True) 
 def open_from_arguments(path: str | Path, args: argparse.Namespace) -> "Recording":
     from gvf_nexting.recordings.opening import open_recording
 
-    flags = vars(args)
-    options = ReadOptions(
-        tuple(args.msg),
-        flags.get("time_column"),
-        flags.get("time_unit"),
-        flags.get("time_format"),
-        flags.get("decimal"),
-        flags.get("row_rate"),
-        fallback_rate=flags.get("rate"),
-    )
-    return open_recording(path, options)
+    names = ("time_column", "time_unit", "time_format", "decimal", "row_rate")
+    flags = {name: getattr(args, name) for name in names}
+    fallback_rate = getattr(args, "rate", None)
+    return open_recording(path, ReadOptions(tuple(args.msg), **flags, fallback_rate=fallback_rate))
 
 
 def print_notes(notes: Iterable[str]) -> None:

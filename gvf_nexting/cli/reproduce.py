@@ -1,10 +1,10 @@
 """`gvf-nexting reproduce`: the papers' experiments, as tables and figures."""
 
 import argparse
-import tempfile
 from pathlib import Path
 
 from gvf_nexting.cli.reading import add_reading_arguments, open_from_arguments
+from gvf_nexting.cli.writable import require_writable
 from gvf_nexting.common.errors import NextingError
 
 EXPERIMENTS = {
@@ -35,7 +35,9 @@ def run(args: argparse.Namespace) -> None:
         raise NextingError("critterbot needs a log: gvf-nexting reproduce critterbot LOG")
     if args.experiment != "critterbot" and (args.log or args.signal):
         raise NextingError("only critterbot reads a log: gvf-nexting reproduce critterbot LOG")
-    _check_writable(args.output)
+    require_writable("--output", args.output, is_folder=True)
+    args.output = args.output.expanduser()
+    args.output.mkdir(parents=True, exist_ok=True)
 
     if args.experiment in (None, "basis"):
         from gvf_nexting.papers import basis_paper
@@ -50,14 +52,3 @@ def run(args: argparse.Namespace) -> None:
 
         with open_from_arguments(args.log, args) as recording:
             print(critterbot.reproduce(args.output, recording, args.signal))
-
-
-def _check_writable(folder: Path) -> None:
-    """Before the run, not after it."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise NextingError(
-            f"cannot write figures to {folder}: {error.strerror}; name another folder with --output"
-        ) from error

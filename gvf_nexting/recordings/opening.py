@@ -1,10 +1,8 @@
 """Finds out what kind of recording a path is."""
 
-import contextlib
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
@@ -19,38 +17,29 @@ _BAG_MAGIC = (b"\x89MCAP", b"SQLite format 3", b"#ROSBAG", b"\x28\xb5\x2f\xfd")
 _TABLE_NAME = re.compile(r"(?!\.|readme|licen[sc]e).*\.(csv|tsv|txt|dat|\w*log)", re.IGNORECASE)
 
 
-def open_recording(path: str | Path, options: ReadOptions | None = None) -> Recording:
+def open_recording(
+    path: str | Path, options: ReadOptions | None = None, tables: bool = True
+) -> Recording:
     """Open a bag or a table, given as a file or as the folder that holds it."""
-    with _explained(path):
+    try:
         files = _find_files(Path(path))
+        # Each kind's libraries take a while to import.
         if _is_bag(files[0]):
-            return _bag(path, files, options)
+            from gvf_nexting.recordings.bags.bag import Bag
+
+            return Bag(Path(path), files, options or ReadOptions())
+        if not tables:
+            raise NextingError(f"{path} is not a bag, so it holds no ROS messages")
         from gvf_nexting.recordings.tables.table import Table
 
         return Table(Path(path), files, options or ReadOptions())
-
-
-def open_bag(path: str | Path, options: ReadOptions | None = None) -> "Bag":
-    with _explained(path):
-        files = _find_files(Path(path))
-        if not _is_bag(files[0]):
-            raise NextingError(f"{path} is not a bag, so it holds no ROS messages")
-        return _bag(path, files, options)
-
-
-def _bag(path: str | Path, files: list[Path], options: ReadOptions | None) -> "Bag":
-    from gvf_nexting.recordings.bags.bag import Bag  # tables need none of its libraries
-
-    return Bag(Path(path), files, options or ReadOptions())
-
-
-@contextlib.contextmanager
-def _explained(path: str | Path) -> Iterator[None]:
-    try:
-        yield
     except OSError as error:
         problem = error.strerror or error
         raise NextingError(f"cannot read {error.filename or path}: {problem}") from None
+
+
+def open_bag(path: str | Path, options: ReadOptions | None = None) -> "Bag":
+    return cast("Bag", open_recording(path, options, tables=False))
 
 
 def _is_bag(file: Path) -> bool:
@@ -83,8 +72,4 @@ def _bag_files(folder: Path) -> list[Path]:
     files = {file for file in folder.glob("*") if _BAG_NAME.fullmatch(file.name) and file.is_file()}
     # Playing a compressed bag leaves an unpacked copy of each file beside it.
     copies = {file.with_suffix("") for file in files}
-    return sorted(files - copies, key=lambda file: re.sub(r"\d+", _padded, file.name))
-
-
-def _padded(number: re.Match[str]) -> str:
-    return number[0].zfill(20)
+    return sorted(files - copies, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(20), f.name))

@@ -137,7 +137,7 @@ def test_no_output_replaces_a_recording(capsys, log, tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--signals", "wav"], "wave"),
+        (["--signals", "wav"], '"wav"; there is wave'),
         (["--horizons", "-1"], "positive"),
         (["--rate", "fast"], "number"),
         (["--config", "absent.yaml"], "absent.yaml"),
@@ -156,8 +156,17 @@ def test_imports_only_what_it_needs(log, words, unneeded):
     assert unneeded not in done.stderr
 
 
+def test_a_bag_is_read_without_pandas(tmp_path):
+    bag = write_bag(tmp_path / "bag", ROWS[:9])
+    command = [sys.executable, "-Ximporttime", "-m", "gvf_nexting", "inspect", bag]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "rosbags" in imports and "pandas" not in imports
+
+
 def test_every_shared_recording_works_with_no_other_argument(capsys, shared_data):
-    for folder in sorted((shared_data / "recordings").iterdir()):
+    folders = sorted((shared_data / "recordings").iterdir())
+    assert folders
+    for folder in folders:
         tables = [*folder.glob("*.csv"), *folder.glob("*.crtrlog")]
         errors = evaluate(capsys, *(tables or [folder]))["relative_error"]
         assert max(errors) < 1.05, folder.name

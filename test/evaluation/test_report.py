@@ -80,5 +80,5 @@ def test_a_long_run_is_thinned_except_around_its_surprises(capsys, page, tmp_pat
     assert report.stat().st_size < 10_000_000
     page.goto(report.as_uri())
     times = np.array(page.evaluate("excerpt(0, 0).times"))
-    assert len(times) < 60_000
+    assert 10_000 < len(times) < 60_000
     assert np.sum(abs(times - 2000) < 2.01) == 201

@@ -314,6 +314,15 @@ def test_a_joint_that_first_appears_late_is_found(tmp_path, kind):
     assert np.nansum(stream.rows, axis=0).tolist() == [4600, 100]
 
 
+def test_a_joint_that_appears_only_briefly_is_found(tmp_path):
+    names = [["arm"]] * 2450 + [["jaw"]] * 2 + [["arm"]] * 2500
+    entries = [
+        ("/joints", "sensor_msgs/msg/JointState", i / 100, {"name": name, "position": [1.0]})
+        for i, name in enumerate(names)
+    ]
+    assert "/joints.position[jaw]" in replay(write_bag(tmp_path / "bag", entries, "ros1")).signals
+
+
 def test_time_that_is_covered_twice_does_not_double_the_rate(tmp_path):
     stream = replay(write_bag(tmp_path / "bag", floats("/a", np.arange(5000) % 2500 / 100), "db3"))
     assert stream.rate == 100 and len(stream.rows) == 5000

@@ -26,7 +26,7 @@ from gvf_nexting.stream.grid import columns_by_topic
 from gvf_nexting.stream.signals.extractors import TopicGauges
 
 _BATCH_BYTES = 8 << 20
-_PROBES = 16  # blocks
+_PROBES = 256  # blocks searched for joints and frames; more would slow the opening of a large bag
 
 
 class Bag(Recording):
