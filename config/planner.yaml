@@ -62,7 +62,7 @@
     inference: true
     # Seconds of driving in which evidence loses half its weight.
     memory: 900.0
-    # Where what it learned is saved, and loaded from at start. Use one file for each place.
+    # Where what it learned is saved, and loaded from at start. It keeps up to 32 places.
     # Empty is $ROS_HOME/gvf_nexting/NAMESPACE/planner-domainN.npz, where ROS_HOME defaults to
     # ~/.ros and N is the ROS domain.
     model_file: ""
