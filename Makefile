@@ -6,8 +6,10 @@ ifdef ROS_DISTRO
 VENV_FLAGS := --system-site-packages
 EXTRAS := test
 KEEP_NUMPY := "numpy==$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__)')"
+TYPE_CHECK := @echo "Not checking types: that needs a newer NumPy than the one that ROS brings."
 else
 EXTRAS := ros,test
+TYPE_CHECK := $(BIN)/mypy
 endif
 
 .PHONY: demo test
@@ -18,7 +20,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(TYPE_CHECK)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 .venv/installed: requirements.txt setup.py pyproject.toml
