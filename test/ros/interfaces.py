@@ -20,8 +20,9 @@ import numpy as np
 
 TF2_MSGS = {"TFMessage": "geometry_msgs/TransformStamped[] transforms"}
 
-_PREFIX = Path(sys.prefix)
-_CACHE = _PREFIX / "var" / "test_interfaces"
+# A sourced ROS comes after the workspaces laid over it. The wheels are in the virtual environment.
+_PREFIX = Path(os.getenv("AMENT_PREFIX_PATH", "").split(":")[-1] or sys.prefix)
+_CACHE = Path(sys.prefix) / "var" / "test_interfaces"
 _DEPENDENCIES = ("builtin_interfaces", "std_msgs", "geometry_msgs")
 _SUPPORTS = ("rosidl_typesupport_fastrtps_c", "rosidl_typesupport_introspection_c")
 _GENERATORS = {
