@@ -7,7 +7,7 @@ import csv
 import itertools
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -25,6 +25,7 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 _HEAD_LINES = 300
 _MAX_LINE = 1 << 20
+_MAX_CELL_LINES = 1000
 # A spreadsheet's #N/A, #DIV/0! and #### are cells, not comments.
 COMMENT = re.compile(r"^(?!#(N/?[AV]\b|[A-Z/0]+[!?]|#+[,;\t]))\s*(#|//)+\s*")
 _TIME_WORD = re.compile(r"time|stamp|date|^\W*t\b", re.IGNORECASE)
@@ -42,9 +43,6 @@ class Layout:
     rows_above: list[int]  # those of them that look like data all the same
     valued: list[int]  # the columns of numbers and times
     head: list[Row]  # each column's first cells
-
-    def is_data(self, row: Row) -> bool:
-        return _is_data(row, self.valued)
 
 
 def open_text(path: Path) -> TextIO:
@@ -67,6 +65,43 @@ def split_line(line: str, separator: str) -> Row:
     return next(csv.reader([text + "\n"], delimiter=separator, skipinitialspace=True))
 
 
+def join_quoted(
+    lines: Iterable[tuple[int, str]], separator: str, valued: Sequence[int]
+) -> Iterator[tuple[int, str]]:
+    """Join the numbered lines that a quoted cell spans.
+
+    A quote that would swallow a row, which has values in the columns `valued`, is a stray one.
+    """
+
+    def is_open(line: str) -> bool:
+        return '"' in line and split_line(line, separator)[-1].endswith("\n")
+
+    def is_row(line: str) -> bool:
+        columns = valued or _columns_of_values([split_line(pending[0], separator)])
+        return _is_data(split_line(line, separator), columns)
+
+    def without_stray_quote(line: str) -> str:
+        while is_open(line):
+            line = "".join(line.rsplit('"', 1))
+        return line
+
+    start, pending = 0, list[str]()
+    for number, raw in lines:
+        line = raw.replace("\0", "")  # a power cut leaves these
+        line = line.replace("\t", " ") if separator == " " else line
+        if pending and (is_row(line) or len(pending) > _MAX_CELL_LINES):
+            yield from enumerate(map(without_stray_quote, pending), start)
+            pending = []
+        if not pending and not is_open(line):
+            yield number, line
+            continue
+        start, pending = start if pending else number, [*pending, line]
+        if not is_open(joined := "".join(pending).replace("\n", " ") + "\n"):
+            yield start, joined
+            pending = []
+    yield from enumerate(map(without_stray_quote, pending), start)
+
+
 def read_layout(path: Path) -> Layout:
     with open_text(path) as file:
         lines = list(itertools.islice(iter(lambda: file.readline(_MAX_LINE), ""), _HEAD_LINES))
@@ -78,12 +113,13 @@ def read_layout(path: Path) -> Layout:
         raise NothingToForecast(f"{path} is empty")
     body = content[len(content) // 2 :]
     separator = max(_SEPARATORS, key=lambda candidate: _fit(body[:10], candidate))
-    sample, _ = _rows_with_ends(body, separator)
+    sample = list(_rows(body, separator).values())
     valued = _columns_of_values(sample)
     if not valued:
         raise NothingToForecast(f"{path} holds no numbers to forecast")
-    rows, ends = _rows_with_ends([COMMENT.sub("", line) for line in lines], separator, valued)
-    is_comment = [bool(COMMENT.match(lines[end - 1])) for end in ends]
+    numbered = _rows([COMMENT.sub("", line) for line in lines], separator, valued)
+    rows, numbers = list(numbered.values()), [*numbered, len(lines) + 1]
+    is_comment = [bool(COMMENT.match(lines[number - 1])) for number in numbered]
     is_data = [
         not comment and _is_data(row, valued) for row, comment in zip(rows, is_comment, strict=True)
     ]
@@ -117,31 +153,17 @@ def read_layout(path: Path) -> Layout:
         names=_distinct(names),
         units=units + [""] * len(names),
         has_header=header is not None,
-        first_line=ends[first - 1] if first else 0,
-        rows_above=[ends[i] for i in range(first) if is_data[i]],
+        first_line=numbers[min(first, len(rows))] - 1,
+        rows_above=list(itertools.compress(numbers[:first], is_data)),
         valued=valued,
         head=[list(column[1:]) for column in itertools.islice(columns, len(names))],
     )
 
 
-def _rows_with_ends(
-    lines: Sequence[str], separator: str, valued: Sequence[int] = ()
-) -> tuple[list[Row], list[int]]:
-    """The rows that are not blank, and the number of the line on which each ends."""
-    rows: list[Row] = []
-    ends: list[int] = []
-    start = ""
-    for end, line in enumerate(lines, 1):
-        row = split_line(line, separator)
-        # A quoted cell goes on, unless this line has values where rows have them.
-        if start and not _is_data(row, valued or _columns_of_values(rows[-1:])):
-            row = split_line(line := start + line, separator)
-            del rows[-1], ends[-1]
-        start = line.replace("\n", " ") if row and row[-1].endswith("\n") else ""
-        if any(row):
-            rows.append(row)
-            ends.append(end)
-    return rows, ends
+def _rows(lines: Sequence[str], separator: str, valued: Sequence[int] = ()) -> dict[int, Row]:
+    """Those that are not blank, by the number of the line on which each starts."""
+    joined = join_quoted(enumerate(lines, 1), separator, valued)
+    return {number: row for number, line in joined if any(row := split_line(line, separator))}
 
 
 def _is_value(cell: str) -> bool:

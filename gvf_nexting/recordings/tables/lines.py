@@ -5,9 +5,7 @@ from collections.abc import Iterator
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import counted
-from gvf_nexting.recordings.tables.layout import COMMENT, Layout, open_text, split_line
-
-_MAX_CELL_LINES = 1000
+from gvf_nexting.recordings.tables.layout import COMMENT, Layout, join_quoted, open_text, split_line
 
 
 class Omissions:
@@ -56,33 +54,7 @@ class RowLines:
             yield number, line
 
     def _joined(self) -> Iterator[tuple[int, str]]:
-        """A quoted cell may span lines, but it never swallows a row: such a quote is a stray."""
-        start, pending = 0, list[str]()
-        with open_text(self._layout.path) as file:
-            lines = itertools.islice(enumerate(file, 1), self._layout.first_line, None)
-            for number, raw in lines:
-                line = raw.replace("\0", "")  # a power cut leaves these
-                line = line.replace("\t", " ") if self._layout.separator == " " else line
-                if pending and (self._is_row(line) or len(pending) > _MAX_CELL_LINES):
-                    yield from enumerate(map(self._without_stray_quote, pending), start)
-                    pending = []
-                if not pending and not self._is_open(line):
-                    yield number, line
-                    continue
-                start, pending = start if pending else number, [*pending, line]
-                if not self._is_open(joined := "".join(pending).replace("\n", " ") + "\n"):
-                    yield start, joined
-                    pending = []
-        yield from enumerate(map(self._without_stray_quote, pending), start)
-
-    def _is_row(self, line: str) -> bool:
-        return self._layout.is_data(split_line(line, self._layout.separator))
-
-    def _is_open(self, line: str) -> bool:
-        """Whether it ends inside a quoted cell, which then takes in the end of the line."""
-        return '"' in line and split_line(line, self._layout.separator)[-1].endswith("\n")
-
-    def _without_stray_quote(self, line: str) -> str:
-        while self._is_open(line):
-            line = "".join(line.rsplit('"', 1))
-        return line
+        layout = self._layout
+        with open_text(layout.path) as file:
+            lines = itertools.islice(enumerate(file, 1), layout.first_line, None)
+            yield from join_quoted(lines, layout.separator, layout.valued)
