@@ -8,7 +8,7 @@ from gvf_nexting.evaluation.scores import Scorer
 from gvf_nexting.nexting.readings import held
 from gvf_nexting.papers.output import table
 from gvf_nexting.recordings.opening import open_recording
-from gvf_nexting.recordings.rows import RowStream
+from gvf_nexting.stream.replay import RowStream
 
 HORIZONS = [1, 3, 10, 30, 100]
 STEPS = 8000

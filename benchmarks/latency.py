@@ -94,7 +94,7 @@ def latency(bench: live.Bench, prefix: list[str], environment: dict[str, str]) -
 
     for each in rivals.values():
         bench.wait_for(each.sensor.publisher.get_subscription_count)
-        each.play(bench, 3.5)  # past the node's tape of first messages
+        each.play(bench, 3.5)  # past the node's history of first messages
         each.answers.microseconds.clear()
         each.sent, each.cpu = 0, 0.0
     for _ in range(ROUNDS):  # in turns, so that all meet the same noise

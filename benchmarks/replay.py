@@ -19,7 +19,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_typestore
 
 from gvf_nexting.recordings.opening import open_recording
-from gvf_nexting.recordings.rows import RowStream
+from gvf_nexting.stream.replay import RowStream
 
 DISTINCT = 997  # messages per topic, which then repeat
 COMMAND = [sys.executable, "-m", "gvf_nexting"]

@@ -74,13 +74,13 @@ def run(args: argparse.Namespace) -> None:
             streams.append(first)
         streams += [preparation.rows_for(model, rest) for rest in recordings[len(streams) :]]
         with progress_bar("Reading") as show:
-            tape = preparation.record(streams, stack.enter_context(tempfile.TemporaryFile()), show)
+            spool = preparation.record(streams, stack.enter_context(tempfile.TemporaryFile()), show)
         notes = [
             f"{name}: {note}" if len(streams) > 1 else note
             for name, stream in zip(args.recordings, streams, strict=True)
             for note in stream.notes
         ]
-        summary = _evaluate(Evaluation(model, tape, thorough=bool(args.report)), args, notes)
+        summary = _evaluate(Evaluation(model, spool, thorough=bool(args.report)), args, notes)
     summary["partial"] = any(recording.partial for recording in recordings)
     if args.save:
         model.save(args.save)
@@ -120,7 +120,7 @@ def _evaluate(
         for stretch, results in evaluation.run():
             for take in takers:
                 take(stretch, results)
-            show(stretch.first_step / evaluation.tape.steps)
+            show(stretch.first_step / evaluation.spool.steps)
     summary = summarise(evaluation, args.recordings, notes)
     if excerpts:
         from gvf_nexting.evaluation.report.page import write_report

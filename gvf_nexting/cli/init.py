@@ -9,7 +9,7 @@ from gvf_nexting.cli.reading import add_reading_arguments, open_from_arguments, 
 
 if TYPE_CHECKING:
     from gvf_nexting.recordings.recording import Recording
-    from gvf_nexting.recordings.rows import RowStream
+    from gvf_nexting.stream.replay import RowStream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gvf_nexting.recordings.rows import RowStream
+    from gvf_nexting.stream.replay import RowStream
 
     with open_from_arguments(args.recording, args) as recording:
         stream = RowStream(recording, rate=args.rate)

@@ -1,4 +1,4 @@
-"""One pass of a model over a tape, and everything that is measured on the way."""
+"""One pass of a model over the rows, and everything that is measured on the way."""
 
 import dataclasses
 import math
@@ -13,43 +13,43 @@ from gvf_nexting.evaluation.baselines import MAX_COLUMNS, DirectRLS
 from gvf_nexting.evaluation.moments import Moments
 from gvf_nexting.evaluation.returns import ReturnScorer
 from gvf_nexting.evaluation.scores import PARTS, WARM_UP_PARTS, Scorer
-from gvf_nexting.evaluation.tape import Stretch, Tape
+from gvf_nexting.evaluation.spool import RowSpool, Stretch
 from gvf_nexting.nexting.forecaster import INTERVAL_90
 from gvf_nexting.nexting.questions import Question
 from gvf_nexting.stream.model import Model, Results
 from gvf_nexting.stream.settings import time_scale_name
 
-LADDER = (1, 3, 10, 30, 100, 300, 1000)  # steps
+SURVEY_LAGS = (1, 3, 10, 30, 100, 300, 1000)  # steps: the horizons that a report adds
 _NUMBERS_AT_ONCE = 2**18
 
 
 class Evaluation:
     """Iterate over `run` to fill in the scores.
 
-    A `thorough` one also scores a ladder of horizons, and runs direct RLS. `horizons` holds all
+    A `thorough` one also scores a wide range of horizons, and runs direct RLS. `horizons` holds all
     that are scored, and `asked` says where among them the model's own are.
     """
 
-    def __init__(self, model: Model, tape: Tape, *, thorough: bool = False) -> None:
+    def __init__(self, model: Model, spool: RowSpool, *, thorough: bool = False) -> None:
         if model.unanswered:
             raise NextingError(
                 f"the model has no signals for question {model.unanswered[0]}; "
                 f"it has {', '.join(model.columns)}"
             )
         forecaster, settings = model.forecaster, model.settings
-        self.model, self.tape = model, tape
+        self.model, self.spool = model, spool
         self.signals, self.rate = forecaster.signals, forecaster.rate
-        self.horizons = sorted([*settings.horizons, *(self._ladder() if thorough else ())])
+        self.horizons = sorted([*settings.horizons, *(self._survey_horizons() if thorough else ())])
         self.asked = [self.horizons.index(horizon) for horizon in settings.horizons]
 
         lags = [self._lag(horizon) for horizon in self.horizons]
         is_angle = [name in forecaster.angles for name in model.columns]
-        self.scorer = Scorer(lags, is_angle[: len(self.signals)], tape.steps)
+        self.scorer = Scorer(lags, is_angle[: len(self.signals)], spool.steps)
         self.moments = Moments(len(self.signals), self.rate)
         self.has_rival = thorough and len(model.columns) <= MAX_COLUMNS
         self._rival = _Rival(is_angle, lags) if self.has_rival else None
 
-        warm_up = math.ceil(tape.steps * WARM_UP_PARTS / PARTS)
+        warm_up = math.ceil(spool.steps * WARM_UP_PARTS / PARTS)
         questions = dict(settings.questions)
         for seconds in settings.time_scales:
             for name in self.signals:
@@ -63,7 +63,9 @@ class Evaluation:
         """Yield each stretch with what the node would have published for it."""
         model, settings, n_signals = self.model, self.model.settings, len(self.signals)
         model.configure(dataclasses.replace(settings, horizons=tuple(self.horizons)))
-        for stretch in self.tape.play(max(_NUMBERS_AT_ONCE // (n_signals * len(self.horizons)), 1)):
+        for stretch in self.spool.play(
+            max(_NUMBERS_AT_ONCE // (n_signals * len(self.horizons)), 1)
+        ):
             if stretch.after_break:
                 self._interrupt()
             results = model.run(stretch.rows)
@@ -98,11 +100,11 @@ class Evaluation:
         """The step nearest to a horizon, but never the present one."""
         return max(round(horizon * self.rate), 1)
 
-    def _ladder(self) -> list[float]:
+    def _survey_horizons(self) -> list[float]:
         taken = {self._lag(horizon) for horizon in self.model.settings.horizons}
-        longest = min(self.model.forecaster.max_horizon, self.tape.steps / self.rate / 10)
-        rungs = [lag / self.rate for lag in LADDER if lag not in taken]
-        return [horizon for horizon in rungs if horizon <= longest]
+        longest = min(self.model.forecaster.max_horizon, self.spool.steps / self.rate / 10)
+        horizons = [lag / self.rate for lag in SURVEY_LAGS if lag not in taken]
+        return [horizon for horizon in horizons if horizon <= longest]
 
 
 class _Rival:

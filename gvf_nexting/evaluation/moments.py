@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.evaluation.tape import Stretch
+from gvf_nexting.evaluation.spool import Stretch
 from gvf_nexting.nexting.forecaster import SURPRISE_ALARM
 
 MOST_MOMENTS = 10

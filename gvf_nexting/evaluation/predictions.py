@@ -2,17 +2,16 @@
 
 import contextlib
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from gvf_nexting.common import storage
 from gvf_nexting.common.arrays import Floats
-from gvf_nexting.evaluation.tape import Stretch
+from gvf_nexting.evaluation.spool import Stretch
 from gvf_nexting.stream.model import Model, Results
-from gvf_nexting.stream.settings import horizon_name, time_scale_name
+from gvf_nexting.stream.outputs import Output, outputs_of
 
 Write = Callable[[Stretch, Results], None]
 
@@ -20,19 +19,15 @@ _JOINT_STATE = "sensor_msgs/msg/JointState"
 _LIBRARY = "gvf_nexting"
 
 
-class _Topic(NamedTuple):
-    name: str
-    labels: Sequence[str]
-    ahead: int = 0  # ns from the step to the time that the values are for
-
-
 @contextlib.contextmanager
 def writing_predictions(path: Path, model: Model) -> Iterator[Write]:
     """Yield a function that takes each stretch. The file appears only once it is whole."""
     writing = _writing_mcap if path.suffix.lower() == ".mcap" else _writing_csv
-    with storage.replacing(path) as draft, writing(draft, _topics(model)) as write:
-        questions = list(model.settings.questions)
-        yield lambda stretch, results: write(stretch.stamps.tolist(), _tables(results, questions))
+    outputs = outputs_of(model.settings, model.forecaster.signals)
+    with storage.replacing(path) as draft, writing(draft, outputs) as write:
+        yield lambda stretch, results: write(
+            stretch.stamps.tolist(), [_table(results, output) for output in outputs]
+        )
 
 
 def holds_predictions(path: Path) -> bool:
@@ -41,34 +36,17 @@ def holds_predictions(path: Path) -> bool:
     return start.startswith(b"time,forecast/") or _LIBRARY.encode() in start
 
 
-def _topics(model: Model) -> list[_Topic]:
-    signals, settings = model.forecaster.signals, model.settings
-    return [
-        *(
-            _Topic(f"{kind}/{horizon_name(horizon)}", signals, round(horizon * 1e9))
-            for kind in ("forecast", "expected_error")
-            for horizon in settings.horizons
-        ),
-        _Topic("surprise", signals),
-        *(_Topic(f"prediction/{time_scale_name(s)}", signals) for s in settings.time_scales),
-        *(_Topic(f"prediction/{name}", [name]) for name in settings.questions),
-    ]
-
-
-def _tables(results: Results, questions: Sequence[str]) -> list[Floats]:
-    """A (steps, labels) table for each of `_topics`."""
-    return [
-        *results.forecasts.swapaxes(0, 1),
-        *results.expected_errors.swapaxes(0, 1),
-        results.surprise,
-        *results.predictions.swapaxes(0, 1),
-        *(results.answers[name][:, None] for name in questions),
-    ]
+def _table(results: Results, output: Output) -> Floats:
+    """(steps, labels)."""
+    if isinstance(output.key, str):
+        return results.answers[output.key][:, None]
+    table: Floats = getattr(results, output.field)
+    return table if output.key is None else table[:, output.key]
 
 
 @contextlib.contextmanager
 def _writing_csv(
-    path: Path, topics: list[_Topic]
+    path: Path, topics: list[Output]
 ) -> Iterator[Callable[[list[int], list[Floats]], None]]:
     with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
@@ -88,7 +66,7 @@ def _writing_csv(
 
 @contextlib.contextmanager
 def _writing_mcap(
-    path: Path, topics: list[_Topic]
+    path: Path, topics: list[Output]
 ) -> Iterator[Callable[[list[int], list[Floats]], None]]:
     from mcap.writer import Writer
     from rosbags.typesys import Stores, get_typestore

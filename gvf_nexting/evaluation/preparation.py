@@ -1,4 +1,4 @@
-"""From recordings and settings to a tape of rows and the model that will run on it."""
+"""From recordings and settings to a spool of rows and the model that will run on it."""
 
 import dataclasses
 import math
@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import IO
 
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.evaluation.tape import Tape
+from gvf_nexting.evaluation.spool import RowSpool
 from gvf_nexting.recordings.recording import Recording
-from gvf_nexting.recordings.rows import RowStream
+from gvf_nexting.stream import resuming
 from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.replay import RowStream
 from gvf_nexting.stream.settings import NextingSettings
 
 
@@ -38,20 +39,12 @@ def new_model(
 
 def resume(model: Model, recording: Recording, settings: NextingSettings) -> None:
     """Give a loaded model these settings, unless they ask for other signals or another rate."""
-    forecaster = model.forecaster
-    if settings.rate and not math.isclose(settings.rate, forecaster.rate):
-        raise NextingError(
-            f"the model was learned at {forecaster.rate:g} Hz, not {settings.rate:g} Hz; "
-            "leave the rate out, or learn a new model"
-        )
-    if settings.signals or settings.inputs:
-        stream = _chosen_rows(recording, settings)
-        chosen = {*stream.inputs, *(stream.signals if settings.signals else forecaster.signals)}
-        if difference := chosen ^ set(model.columns):
-            raise NextingError(
-                f"the model and the chosen signals differ in {', '.join(sorted(difference))}; "
-                "leave the signals out to use the model's own, or learn a new model"
-            )
+    asked = dataclasses.replace(settings, checkpoint=None)
+    if settings.signals or settings.inputs:  # a recording resolves relative names and prefixes
+        chosen = recording.select(settings.signals, settings.inputs).columns
+        signals = chosen.signals if settings.signals else ()
+        asked = dataclasses.replace(asked, signals=signals, inputs=chosen.inputs)
+    resuming.resume(model, asked)
     model.configure(settings)
 
 
@@ -63,17 +56,19 @@ def rows_for(model: Model, recording: Recording) -> RowStream:
     )
 
 
-def record(streams: Sequence[RowStream], file: IO[bytes], show: Callable[[float], None]) -> Tape:
-    tape = Tape(file, len(streams[0].signals) + len(streams[0].inputs))
+def record(
+    streams: Sequence[RowStream], file: IO[bytes], show: Callable[[float], None]
+) -> RowSpool:
+    spool = RowSpool(file, len(streams[0].signals) + len(streams[0].inputs))
     for index, stream in enumerate(streams):
         for chunk in stream:
-            tape.append(index, chunk)
+            spool.append(index, chunk)
             show((index + chunk.progress) / len(streams))
-    if not tape.readings.any():
+    if not spool.readings.any():
         raise NextingError(
             "the chosen signals have no readings; `gvf-nexting inspect` lists others"
         )
-    return tape
+    return spool
 
 
 def _chosen_rows(recording: Recording, settings: NextingSettings) -> RowStream:

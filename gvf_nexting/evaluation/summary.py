@@ -34,7 +34,7 @@ def summarise(evaluation: Evaluation, names: Sequence[str], notes: Sequence[str]
         "signals": signals,
         "inputs": evaluation.model.forecaster.inputs,
         "rate": evaluation.rate,
-        "steps": evaluation.tape.steps,
+        "steps": evaluation.spool.steps,
         "horizons": [horizons[h] for h in evaluation.asked],
         "relative_error": [overall[h] for h in evaluation.asked],
         "scores": [
@@ -63,7 +63,7 @@ def summarise(evaluation: Evaluation, names: Sequence[str], notes: Sequence[str]
                 "surprise": moment.surprise,
                 "recording": names[moment.recording],
                 "time": moment.stamp / 1e9,
-                "elapsed": (moment.stamp - evaluation.tape.starts[moment.recording]) / 1e9,
+                "elapsed": (moment.stamp - evaluation.spool.starts[moment.recording]) / 1e9,
             }
             for moment in moments.highest
         ],

@@ -16,7 +16,7 @@ from gvf_nexting.nexting.readings import chunks, held
 from gvf_nexting.nexting.tiles import TileCoder
 from gvf_nexting.papers.output import save_figure, table
 from gvf_nexting.recordings.recording import Recording
-from gvf_nexting.recordings.rows import RowStream
+from gvf_nexting.stream.replay import RowStream
 
 DISCOUNTS = np.array([0.0, 0.8, 0.95, 0.9875])
 TRACE_DECAY, STEP_SIZE = 0.9, 0.1  # the step size is shared among the active features

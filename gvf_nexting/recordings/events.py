@@ -7,28 +7,34 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gvf_nexting.common.phrases import counted
+
 BATCH = 4096  # events: enough to hide the cost of a NumPy call
 EARLIEST, LATEST = -(2**62), 2**63 - 1
 
 
 @dataclass(frozen=True)
 class Events:
-    stamps: NDArray[np.int64]  # nanoseconds
+    stamps: NDArray[np.int64]  # of receipt, in nanoseconds
     topics: NDArray[np.intp]  # counted from 0
     paces: NDArray[np.bool_]  # whether it comes from the source that the steps can follow
     values: NDArray[Any]  # a row each, NaN where it has no reading
+    headers: NDArray[np.int64] | None = None  # the messages' own stamps, if they may differ
 
     def __len__(self) -> int:
         return len(self.stamps)
 
     def __getitem__(self, which: slice | NDArray[Any]) -> "Events":
-        return Events(self.stamps[which], self.topics[which], self.paces[which], self.values[which])
+        return Events(*(array[which] for array in self._arrays()))
 
     @staticmethod
     def join(parts: Sequence["Events"]) -> "Events":
         if len(parts) == 1:
             return parts[0]
-        return Events(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+        return Events(*map(np.concatenate, zip(*map(Events._arrays, parts), strict=True)))
+
+    def _arrays(self) -> list[NDArray[Any]]:
+        return [array for array in vars(self).values() if array is not None]
 
     def sorted(self) -> "Events":
         if np.all(self.stamps[1:] >= self.stamps[:-1]):
@@ -70,6 +76,20 @@ class Timeline:
             yield from self._release(floor)
         yield from self._release(LATEST)
         yield None
+
+    def notes(self) -> Iterator[str]:
+        if self.rewinds:
+            yield (
+                f"Time jumps back {counted(self.rewinds, 'time')}; each stretch is replayed in "
+                "turn, and no forecast is scored across a jump."
+            )
+        if self.late:
+            yield f"Put {counted(self.late, 'reading')} back into the order of time."
+        if self.repeats:
+            yield (
+                f"Found {counted(self.repeats, 'repeated stamp')}; of the readings within one "
+                "step, the last is used."
+            )
 
     def _admit(self, events: Events) -> int:
         """Queue the events before the first rewind, and say how many they are."""

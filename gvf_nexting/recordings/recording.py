@@ -3,14 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.recordings.events import Batch
+from gvf_nexting.recordings.events import Batch, Timeline
 from gvf_nexting.recordings.options import ReadOptions
-from gvf_nexting.stream.signals.expansion import Columns
+from gvf_nexting.stream import scheduling
+from gvf_nexting.stream.columns import Selection
+from gvf_nexting.stream.replay import MessageBatch
 
 
 class Topic(NamedTuple):
@@ -18,27 +21,6 @@ class Topic(NamedTuple):
     type: str
     messages: int
     rate: float | None
-
-
-class Pace(NamedTuple):
-    """The topic or column that the steps can follow."""
-
-    name: str
-    rate: float | None
-    is_steady: bool
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Selectors, resolved against one recording."""
-
-    selectors: tuple[str, ...]
-    columns: Columns
-    periods: tuple[float, ...]  # of each column, in seconds
-    pace: Pace  # the trigger, or else the fastest source of a signal
-    types: dict[str, str] = field(default_factory=dict)
-    commands: tuple[str, ...] = ()  # unused topics that could be inputs
-    notes: tuple[str, ...] = ()
 
 
 AnyRecording = TypeVar("AnyRecording", bound="Recording")
@@ -86,6 +68,23 @@ class Recording(ABC):
     @abstractmethod
     def batches(self, selection: Selection) -> Iterator[Batch]:
         """The selected readings, in the order in which they were written."""
+
+    def messages(self, selection: Selection) -> Iterator[MessageBatch]:
+        """The selected readings as the node would have received them."""
+        timeline = Timeline(tolerance=round(1e9 * max(0.1, 3 / (selection.pace.rate or 30))))
+        width = len(selection.columns.signals) + len(selection.columns.inputs)
+        for events in timeline.order(self.batches(selection), max(len(selection.types), 1)):
+            messages = np.zeros(len(events) if events else 1, scheduling.MESSAGE)
+            if events:
+                messages["topic"], messages["paces"] = events.topics, events.paces
+                messages["stamp"] = events.stamps if events.headers is None else events.headers
+                messages["receipt"] = events.stamps
+            else:
+                messages["topic"] = scheduling.FINISH
+            values = events.values if events else np.empty((1, width))
+            yield MessageBatch(messages, values, timeline.progress)
+        for note in timeline.notes():
+            self.note(note)
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -2,7 +2,6 @@
 
 import array
 import contextlib
-import importlib
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -20,6 +19,7 @@ from rosgraph_msgs.msg import Clock
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.bags.playlist import Playlist
 from gvf_nexting.recordings.bags.source import Source
+from gvf_nexting.ros.message_types import message_class
 from gvf_nexting.stream.signals.messages import Message, fields_of, type_of
 
 _DISCOVERY = 1.0  # seconds for subscribers to find the publishers
@@ -113,12 +113,7 @@ class _Outlet:
 
 
 def _installed_type(name: str) -> Any:
-    name = name.replace("tf/msg/tfMessage", "tf2_msgs/msg/TFMessage")
-    package, _, kind = name.partition("/")
-    try:
-        return getattr(importlib.import_module(f"{package}.msg"), kind.removeprefix("msg/"))
-    except (ImportError, AttributeError, TypeError, ValueError):
-        raise NextingError(f"its type {name} is not installed; source its workspace") from None
+    return message_class(name.replace("tf/msg/tfMessage", "tf2_msgs/msg/TFMessage"))
 
 
 def _copy(recorded: Message, message: Message) -> Message:

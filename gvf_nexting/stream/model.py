@@ -10,7 +10,10 @@ from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.nexting.forecaster import Forecaster
 from gvf_nexting.nexting.questions import Question, Questions, discount
+from gvf_nexting.stream import scheduling
+from gvf_nexting.stream.scheduler import StepScheduler
 from gvf_nexting.stream.settings import NextingSettings
+from gvf_nexting.stream.signals import derived
 
 KIND, FORMAT_VERSION = "nexting model", 1
 
@@ -50,7 +53,7 @@ class Model:
             angles=angles,
         )
         self.topics = dict(topics or {})
-        self._panels: list[Questions] = []  # each began together, on the columns there were then
+        self._groups: list[Questions] = []  # each began together, on the columns there were then
         self.configure(settings)
 
     @property
@@ -71,25 +74,25 @@ class Model:
         rate, columns = self.forecaster.rate, self.columns
         settings.check_reach(self.forecaster.max_horizon)
         discounts = [discount(seconds, rate) for seconds in settings.time_scales]
-        panels = [panel for panel in self._panels if _still_asked(panel, settings)]
-        covered = [name for panel in panels for name in _still_asked(panel, settings)]
+        groups = [group for group in self._groups if _still_asked(group, settings)]
+        covered = [name for group in groups for name in _still_asked(group, settings)]
         new = {
             name: question
             for name, question in settings.questions.items()
             if name not in covered and set(question.signals) <= set(columns)
         }
         if new:
-            panels.append(Questions(new, columns, rate, settings.features))
+            groups.append(Questions(new, columns, rate, settings.features))
 
         self.forecaster.horizons = settings.horizons
-        self.settings, self.discounts, self._panels = settings, discounts, panels
+        self.settings, self.discounts, self._groups = settings, discounts, groups
         self.forecaster.learning = settings.learning
-        for panel in panels:
-            panel.learning = settings.learning
+        for group in groups:
+            group.learning = settings.learning
         position = {name: index for index, name in enumerate(columns)}
         self._wiring = [
             (p, np.array([position[name] for name in p.columns]), _still_asked(p, settings))
-            for p in panels
+            for p in groups
         ]
         self.answers = dict.fromkeys([*covered, *new], np.nan)  # as of the last `step`
 
@@ -126,13 +129,13 @@ class Model:
     def interrupt(self) -> None:
         """Mark a gap or a jump in time, across which nothing is learned."""
         self.forecaster.interrupt()
-        for panel in self._panels:
-            panel.interrupt()
+        for group in self._groups:
+            group.interrupt()
 
     def reset(self) -> None:
         """Forget everything."""
         self.forecaster.reset()
-        self._panels = []
+        self._groups = []
         self.configure(self.settings)
 
     def state(self) -> storage.State:
@@ -141,7 +144,7 @@ class Model:
             "settings": parameters.flatten(self.settings),
             "topics": dict(self.topics),
             "forecaster": self.forecaster.state(),
-            "panels": [panel.state() for panel in self._panels],
+            "panels": [group.state() for group in self._groups],
         }
 
     @classmethod
@@ -150,7 +153,7 @@ class Model:
         try:
             model.forecaster = Forecaster.from_state(state["forecaster"])
             model.topics = dict(state["topics"])
-            model._panels = [Questions.from_state(panel) for panel in state["panels"]]
+            model._groups = [Questions.from_state(group) for group in state["panels"]]
             model.configure(parameters.build(NextingSettings, state["settings"]))
         except (KeyError, TypeError, ValueError) as error:
             raise NextingError(
@@ -174,6 +177,8 @@ def save_state(state: storage.State, path: storage.PathLike) -> None:
 
 def compile_kernels(settings: NextingSettings) -> None:
     """Run a tiny model through all that a live one does, so that no message waits for Numba."""
+    derived.compile_kernels()
+    StepScheduler(1, 1, 10.0, scheduling.PACED)
     questions = {"any": Question("a")} if settings.questions else {}
     tiny = NextingSettings(time_scales=(1.0,), questions=questions, features=settings.features)
     model = Model(tiny, ["a"], [], [], rate=10.0)
@@ -184,10 +189,10 @@ def compile_kernels(settings: NextingSettings) -> None:
     _ = model.predictions, forecaster.expected_error, forecaster.surprise, forecaster.skill
 
 
-def _still_asked(panel: Questions, settings: NextingSettings) -> dict[str, int]:
-    """The panel's questions that the settings ask unchanged, and where it answers each."""
+def _still_asked(group: Questions, settings: NextingSettings) -> dict[str, int]:
+    """The group's questions that the settings ask unchanged, and where it answers each."""
     return {
         name: index
-        for index, (name, question) in enumerate(panel.questions.items())
-        if settings.questions.get(name) == question and settings.features == panel.features
+        for index, (name, question) in enumerate(group.questions.items())
+        if settings.questions.get(name) == question and settings.features == group.features
     }

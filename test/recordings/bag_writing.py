@@ -7,7 +7,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from gvf_nexting.recordings.opening import open_recording
 from gvf_nexting.recordings.options import ReadOptions
-from gvf_nexting.recordings.rows import RowStream
+from gvf_nexting.stream.replay import RowStream
 
 START = 1_700_000_000 * 10**9
 WHEEL = "float64 speed\nbyte mode\nstring label\nint16[] ticks\ngeometry_msgs/Quaternion tilt"

@@ -15,8 +15,8 @@ from gvf_nexting import NextingError
 from gvf_nexting.cli.main import main
 from gvf_nexting.recordings.bags.definitions import Decoder
 from gvf_nexting.recordings.opening import open_recording
-from gvf_nexting.recordings.rows import RowStream
-from gvf_nexting.stream.grid import Grid
+from gvf_nexting.stream.replay import RowStream
+from gvf_nexting.stream.signals.extractors import RowExtractor
 
 RAMP = floats("/x", np.arange(600) / 100)
 FLOAT = "std_msgs/msg/Float64"
@@ -219,17 +219,19 @@ def varied_entries(count, byte):
 
 
 @pytest.mark.parametrize("kind", ["mcap", "db3", "ros1"])
-def test_replay_in_bulk_equals_the_live_grid_message_by_message(tmp_path, kind):
+def test_replay_in_bulk_equals_reading_message_by_message(tmp_path, kind):
     entries = list(varied_entries(500, byte=-3 if kind == "ros1" else 3))
     selectors = [*{topic for topic, *_ in entries}, "/scan.ranges[7]", "/imu.orientation.w"]
     stream = replay(write_bag(tmp_path / "bag", entries, kind), selectors, trigger="/imu")
-    grid, live = Grid(stream.signals), []
-    for topic, name, seconds, fields in entries:
+    extractor, live, row = RowExtractor(stream.signals), [], np.nan
+    for topic, name, _, fields in entries:
         if name.endswith("LaserScan"):
             fields = {**fields, "angle_increment": float(np.float32(0.8))}
-        grid.update(topic, message(name, ROS1 if kind == "ros1" else ROS2, **fields), seconds)
+        new = extractor.read(topic, message(name, ROS1 if kind == "ros1" else ROS2, **fields))
+        row = np.where(np.isfinite(new), new, row)
         if topic == "/imu":
-            live.append(grid.take())
+            live.append(row)
+            row = np.nan
     assert {"/wheel.ticks[1]", "/wheel.tilt.yaw", "/joints.effort[cc]"} <= set(stream.signals)
     assert np.isfinite(stream.rows).any(axis=0).all()
     np.testing.assert_array_equal(stream.rows, live)

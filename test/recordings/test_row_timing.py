@@ -3,8 +3,6 @@ import pytest
 from bag_writing import START, floats, replay, write_bag
 
 from gvf_nexting import NextingError
-from gvf_nexting.recordings.events import Events
-from gvf_nexting.recordings.steps import ClockStepper, TriggerStepper
 
 TIMES = np.arange(100) / 50
 
@@ -13,46 +11,45 @@ def in_order(entries):
     return sorted(entries, key=lambda entry: entry[2])
 
 
-def random_events(seed):
-    random = np.random.default_rng(seed)
-    waits = random.choice([0, 3, 10, 25, 500], 400, p=[0.1, 0.4, 0.4, 0.07, 0.03]) * 10**6
-    values = np.where(random.random((400, 3)) < 0.5, np.nan, random.normal(size=(400, 3)))
-    return Events(np.cumsum(waits), np.zeros(400, np.intp), random.random(400) < 0.5, values)
+def stamped(topic, times, receipts, **fields):
+    entries = []
+    for step, (time, receipt) in enumerate(zip(times, receipts, strict=True)):
+        sec, nanosec = divmod(START + round(time * 1e9), 10**9)
+        header = {"stamp": {"sec": sec, "nanosec": nanosec}}
+        data = {"header": header, "position": [step], **fields}
+        entries.append((topic, "sensor_msgs/msg/JointState", receipt, data))
+    return entries
 
 
-def run(stepper, events, size):
-    parts = [events[start : start + size] for start in range(0, len(events), size)]
-    steps = [s for part in parts for s in stepper.feed(part)] + list(stepper.finish())
-    breaks = [s.stamps[0] for s in steps if s.after_break]
-    return *(np.concatenate(arrays) for arrays in list(zip(*steps, strict=True))[:2]), breaks
+@pytest.mark.parametrize("kind", ["mcap", "ros1"])
+@pytest.mark.parametrize(("clump", "jitter"), [(10, 0.0), (1, 0.04)])
+def test_uneven_delivery_gives_the_rows_of_even_delivery(tmp_path, kind, clump, jitter):
+    steps, random, entries = np.arange(500), np.random.default_rng(0), []
+    for topic, phase in ("/a", 0), ("/b", 4):
+        sent = ((steps + phase) // clump * clump + clump - 1 - phase) / 50 + steps * 1e-7
+        entries += stamped(topic, steps / 50, sent + random.uniform(0, jitter, 500), name=["j"])
+    stream = replay(write_bag(tmp_path / "bag", in_order(entries), kind))
+    assert stream.rate == 50
+    assert stream.rows[-450:].tolist() == [[step, step] for step in range(50, 500)]
+    assert stream.stamps[-450:].tolist() == (START + steps[50:] * 20_000_000).tolist()
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: TriggerStepper(4 * 10**8),
-        lambda: ClockStepper(4 * 10**8, 10**7, follows=True),
-        lambda: ClockStepper(4 * 10**8, 10**7, follows=False),
-    ],
-)
-def test_steps_do_not_depend_on_the_batches(make, seed):
-    whole = run(make(), random_events(seed), 400)
-    assert whole[2]
-    for size in 1, 7:
-        np.testing.assert_equal(run(make(), random_events(seed), size), whole)
+def test_publishers_that_share_a_topic_share_a_step(tmp_path):
+    entries = [stamped("/j", TIMES, TIMES + k * 2e-4, name=[f"j{k}"]) for k in range(6)]
+    stream = replay(write_bag(tmp_path / "bag", in_order(sum(entries, []))))  # noqa: RUF017
+    assert stream.rate == 50
+    assert stream.rows[-95:].tolist() == [[step] * 6 for step in range(5, 100)]
 
 
-@pytest.mark.parametrize("follows", [False, True])
-def test_a_row_holds_the_newest_readings_up_to_its_stamp(follows):
-    events = random_events(3)
-    stamps, rows, _ = run(ClockStepper(4 * 10**8, 10**7, follows), events, 50)
-    assert stamps[-1] >= events.stamps[-1]
-    for before, stamp, row in zip([-1, *stamps], stamps, rows, strict=False):
-        expected = np.full(3, np.nan)
-        for values in events.values[(events.stamps > before) & (events.stamps <= stamp)]:
-            expected = np.where(np.isnan(values), expected, values)
-        np.testing.assert_array_equal(row, expected)
+@pytest.mark.parametrize("trigger", [None, "/x"])
+def test_dropped_frames_are_steps_with_no_reading(tmp_path, trigger):
+    is_kept = np.random.default_rng(0).random(100) < 0.75
+    is_kept[[0, -1]] = True
+    entries = stamped("/x", TIMES, TIMES, name=["j"])
+    bag = write_bag(tmp_path / "bag", [entries[step] for step in np.flatnonzero(is_kept)])
+    stream = replay(bag, trigger=trigger)
+    assert stream.rate == 50
+    np.testing.assert_array_equal(stream.rows[:, 0], np.where(is_kept, range(100), np.nan))
 
 
 def test_jitter_loses_no_reading_and_slow_topics_are_not_held(tmp_path):

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import Quaternion, Twist, Vector3, WrenchStamped
+from geometry_msgs.msg import Quaternion, Twist, WrenchStamped
 from nav_msgs.msg import Odometry
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import (
@@ -20,11 +20,11 @@ from sensor_msgs.msg import (
 from std_msgs.msg import Bool, Byte, Float32MultiArray, String
 
 from gvf_nexting import NextingError
-from gvf_nexting.stream.grid import Grid
 from gvf_nexting.stream.signals.expansion import Signal, check, choose, expand
+from gvf_nexting.stream.signals.extractors import RowExtractor
 from gvf_nexting.stream.signals.selectors import Selector
 from gvf_nexting.stream.signals.topics import is_safe_to_publish, is_sensor
-from gvf_nexting.stream.timing import default_rate, is_break, is_steady, topic_rate
+from gvf_nexting.stream.timing import default_rate, is_steady, topic_rate
 
 NAN, INF = math.nan, math.inf
 
@@ -34,11 +34,8 @@ def names(text, *messages):
 
 
 def rows(columns, *messages):
-    grid, result = Grid(columns), []
-    for message in messages:
-        grid.update("/t", message, 0.0)
-        result.append(grid.take())
-    return np.array(result)
+    extractor = RowExtractor(columns)
+    return np.array([extractor.read("/t", message) for message in messages])
 
 
 def xyz(prefix):
@@ -174,20 +171,6 @@ def test_other_kinds_of_field():
         rows(["/t.linear.x"], Imu())
 
 
-def test_the_grid_takes_each_newest_reading_once_and_notices_silence():
-    grid = Grid(["/fast.x", "/slow.x"])
-    for now in range(3):
-        grid.update("/slow", Vector3(x=7.0), float(now))
-    for step, x in enumerate([1.0, 2.0, INF]):
-        grid.update("/fast", Vector3(x=x), 2 + step / 100)
-    assert grid.take().tolist() == [2, 7]
-    assert np.isnan(grid.take()).all()
-    assert grid.rate("/slow") == 1
-    assert grid.stale(2.9) is None
-    assert grid.stale(4.0).tolist() == [True, False]
-    assert grid.stale(7.5).tolist() == [True, True]
-
-
 def test_an_input_is_not_also_forecast():
     a, b = Signal("a"), Signal("b", is_angle=True)
     assert choose([a, b, a], [b]) == (("a",), ("b",), ("b",))
@@ -205,7 +188,7 @@ def test_the_rate_is_unmoved_by_jitter_losses_pauses_and_bursts():
     assert default_rate([topic_rate(bursts)]) == 50
     assert is_steady(times) and not is_steady(bursts)
     assert topic_rate([1.0, 1.0]) is None
-    assert [is_break(elapsed, 50) for elapsed in (-0.1, 0, 0.5, 2)] == [True, False, False, True]
+    assert default_rate([topic_rate(times[random.random(1000) < 0.75])]) == 50
 
 
 @pytest.mark.parametrize(

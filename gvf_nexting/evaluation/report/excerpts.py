@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.evaluation.evaluation import Evaluation
 from gvf_nexting.evaluation.moments import Moment
-from gvf_nexting.evaluation.tape import Stretch
+from gvf_nexting.evaluation.spool import Stretch
 from gvf_nexting.nexting.forecaster import INTERVAL_90
 from gvf_nexting.stream.model import Results
 
@@ -22,7 +22,7 @@ class Excerpts:
     def __init__(self, evaluation: Evaluation) -> None:
         self._moments, self._rate = evaluation.moments, evaluation.rate
         self._lags = np.tile(evaluation.scorer.lags[evaluation.asked], 2)
-        n_signals, readings = len(evaluation.signals), evaluation.tape.readings
+        n_signals, readings = len(evaluation.signals), evaluation.spool.readings
         most_points = PAGE_BYTES // (16 + 2 * len(self._lags))
         self.strides = _strides(readings[:n_signals], most_points)
         self.moment_times: dict[Moment, float] = {}
@@ -31,7 +31,7 @@ class Excerpts:
         self._recent = np.empty((0, _SAID + len(self._lags), n_signals))
         self._samples: list[list[Floats]] = [[] for _ in range(n_signals)]
         self._close_ups: dict[Moment, list[Floats]] = {}
-        self._recording, self._origin, self._last_stamp = 0, evaluation.tape.starts[0], 0
+        self._recording, self._origin, self._last_stamp = 0, evaluation.spool.starts[0], 0
 
     def add(self, stretch: Stretch, results: Results) -> None:
         points = self._points(stretch, results)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
+from typing import cast
 
 import numpy as np
 import zstandard
@@ -21,9 +22,11 @@ from gvf_nexting.recordings.bags.stacks import decode_all
 from gvf_nexting.recordings.bags.storage import ZSTD_MAGIC, Block, Damaged, Record, Storage
 from gvf_nexting.recordings.events import BATCH, EARLIEST, LATEST, Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
-from gvf_nexting.recordings.recording import NothingToForecast, Recording, Selection, Topic
-from gvf_nexting.stream.grid import columns_by_topic
-from gvf_nexting.stream.signals.extractors import TopicGauges
+from gvf_nexting.recordings.recording import NothingToForecast, Recording, Topic
+from gvf_nexting.stream.columns import Selection
+from gvf_nexting.stream.signals.extractors import RowExtractor, TopicExtractor
+from gvf_nexting.stream.signals.messages import stamp_of
+from gvf_nexting.stream.timing import NO_STAMP
 
 _BATCH_BYTES = 8 << 20
 _PROBES = 256  # blocks searched for joints and frames; more would slow the opening of a large bag
@@ -77,20 +80,21 @@ class Bag(Recording):
     def batches(self, selection: Selection) -> Iterator[Batch]:
         names = (*selection.columns.signals, *selection.columns.inputs)
         sources = [self.find(name) for name in selection.types]
-        gauges = {topic: TopicGauges(found) for topic, found in columns_by_topic(names).items()}
+        extractors = RowExtractor(names).topics
+        readable = {s.name for s in sources if s.name in extractors or s.has_header}
         pacer = list(selection.types).index(selection.pace.name)
         damaged: Counter[str] = Counter()
         for raw, progress, floor in self.serialised(sources):
             values = np.full((len(raw), len(names)), math.nan)
-            for topic, source in enumerate(sources):
-                if source.name in gauges and len(rows := np.flatnonzero(raw.topics == topic)):
-                    data = raw.values[rows].tolist()
-                    damaged[source.name] += _measure(
-                        source, gauges[source.name], data, values, rows
-                    )
-            yield Batch(
-                Events(raw.stamps, raw.topics, raw.topics == pacer, values), progress, floor
+            events = Events(
+                raw.stamps, raw.topics, raw.topics == pacer, values, np.full(len(raw), NO_STAMP)
             )
+            for topic, source in enumerate(sources):
+                if source.name in readable and len(rows := np.flatnonzero(raw.topics == topic)):
+                    extractor = extractors.get(source.name) or TopicExtractor({})
+                    data = raw.values[rows].tolist()
+                    damaged[source.name] += _extract(source, extractor, data, events, rows)
+            yield Batch(events, progress, floor)
         for name, count in (+damaged).items():
             self.note(f"Skipped {counted(count, 'damaged message')} on {name}.")
 
@@ -201,21 +205,22 @@ def _as_events(records: Sequence[Record]) -> Events:
     return Events(np.array(stamps, np.int64), np.array(labels), np.zeros(len(data), bool), values)
 
 
-def _measure(
+def _extract(
     source: Source,
-    gauges: TopicGauges,
+    extractor: TopicExtractor,
     data: Sequence[bytes],
-    values: NDArray[np.float64],
+    events: Events,
     rows: NDArray[np.intp],
 ) -> int:
-    """Write one topic's readings into its rows of `values`, and count its damaged messages."""
-    damaged = 0
+    """Write one topic's readings into its rows of `events`, and count its damaged messages."""
+    damaged, headers = 0, cast("NDArray[np.int64]", events.headers)
     for positions, message in decode_all(source.decoder, data):
         if message is None:
             damaged += 1
             continue
         places = rows[positions]
-        for columns, readings in gauges.read(message):
+        headers[places] = stamp_of(message)
+        for columns, readings in extractor.read(message):
             for column, reading in zip(columns, readings, strict=True):
-                values[places, column] = reading
+                events.values[places, column] = reading
     return damaged

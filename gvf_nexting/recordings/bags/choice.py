@@ -7,10 +7,12 @@ from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
 from gvf_nexting.recordings.bags.definitions import Undecodable
 from gvf_nexting.recordings.bags.source import Source
-from gvf_nexting.recordings.recording import NothingToForecast, Selection
+from gvf_nexting.recordings.recording import NothingToForecast
+from gvf_nexting.stream.columns import Selection
 from gvf_nexting.stream.signals.expansion import NoNumbers, Signal, choose, expand
 from gvf_nexting.stream.signals.selectors import Selector
 from gvf_nexting.stream.signals.topics import is_bulk, is_command, is_plumbing, is_sensor
+from gvf_nexting.stream.timing import fastest
 
 # A default topic is added only while the signals stay within these totals.
 _MAX_SENSOR_SIGNALS = 1000
@@ -30,10 +32,9 @@ def select(
     forecast, extra = _sources_of(sources, columns.signals), _sources_of(sources, columns.inputs)
     pacer = find_source(sources, trigger) if trigger else _fastest(forecast)
     types = {source.name: source.type for source in (*forecast, *extra, pacer)}
-    period = {s.name: 1 / s.pace.rate if s.pace.rate else 0.0 for s in (*forecast, *extra)}
-    periods = tuple(period[Selector.parse(n).topic] for n in (*columns.signals, *columns.inputs))
     commands = tuple(s.name for s in sources if _could_be_input(s) and s.name not in types)
-    return Selection(tuple(signals), columns, periods, pacer.pace, types, commands, tuple(notes))
+    pace = pacer.measure(any_pace=True) if trigger and pacer.has_header else pacer.pace
+    return Selection(tuple(signals), columns, pace, types, commands, tuple(notes))
 
 
 def find_source(sources: Sequence[Source], name: str) -> Source:
@@ -79,7 +80,9 @@ def _sources_of(sources: Sequence[Source], names: Sequence[str]) -> list[Source]
 def _fastest(sources: Sequence[Source]) -> Source:
     # A few messages in quick succession do not make a fast topic.
     most = max(source.count for source in sources)
-    return max((s for s in sources if s.count >= most / 20), key=lambda s: s.pace.rate or 0)
+    return find_source(
+        sources, fastest({s.name: s.pace.rate for s in sources if s.count >= most / 20})
+    )
 
 
 def expand_text(sources: Sequence[Source], text: str) -> list[Signal]:

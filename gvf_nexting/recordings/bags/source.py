@@ -1,17 +1,18 @@
 """One topic of a bag, and what samples of its messages tell about it."""
 
 import math
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from gvf_nexting.common.arrays import Floats
 from gvf_nexting.recordings.bags.definitions import Decoder, Definitions, Undecodable
 from gvf_nexting.recordings.bags.stacks import decode_all
 from gvf_nexting.recordings.bags.storage import Channel, Record
-from gvf_nexting.recordings.recording import Pace
-from gvf_nexting.stream.signals.messages import Message, element_names
-from gvf_nexting.stream.timing import is_steady, topic_rate
+from gvf_nexting.stream.signals.messages import Message, element_names, stamp_of
+from gvf_nexting.stream.timing import NO_STAMP, Pace, sane_stamps, topic_rate
 
 # A sample ends at the first of these.
 _SAMPLE_MESSAGES = 2000
@@ -21,6 +22,8 @@ _SAMPLE_BYTES = 16 << 20
 _EXAMPLES = 12
 _EXAMPLE_BYTES = 1 << 20
 _MAX_NAMES = 1000
+# Where a header's stamp lies, in ROS 1 and ROS 2 alike. Other bytes there fail the test of sanity.
+_STAMP = struct.Struct("<4xiI")
 
 
 class Source:
@@ -41,6 +44,7 @@ class Source:
         self.examples: list[bytes] = []
         self._definitions, self._probe = definitions, probe
         self._stamps: list[int] = []
+        self._headers: list[int] = []
         self._sizes: set[int] = set()
         self._blocks = self._bytes = 0
 
@@ -54,6 +58,7 @@ class Source:
 
     def add_sample(self, stamps: Sequence[int], data: Sequence[bytes]) -> None:
         self._stamps += stamps
+        self._headers += map(_header_stamp, data)
         self._blocks += 1
         self._bytes += sum(map(len, data))
         room = _EXAMPLE_BYTES - sum(map(len, self.examples))
@@ -66,14 +71,29 @@ class Source:
 
     @cached_property
     def pace(self) -> Pace:
-        times = _seconds(self._stamps)
+        return self.measure(any_pace=False)
+
+    def measure(self, any_pace: bool) -> Pace:
+        """With `any_pace`, stamps are believed however fast they run, as a trigger's are."""
+        times = _seconds(self._headers, self._stamps, any_pace)
         rate = topic_rate(times)
-        if rate and len(times) < self.count and self.count > 1.1 * rate * self.span > 0:
+        count = self.count * len(times) / max(len(self._stamps), 1)  # several may share a stamp
+        if rate and len(times) < count and count > 1.1 * rate * self.span > 0:
             # It speeds up later, unless time jumps back and the span is covered twice.
-            later = (topic_rate(_seconds([r[1] for r in block])) for block in self._probe(self))
-            if max(filter(None, later), default=math.inf) > 1.1 * rate:
-                return Pace(self.name, self.count / self.span, False)
-        return Pace(self.name, rate, is_steady(times))
+            later = (
+                _seconds([_header_stamp(r[2]) for r in block], [r[1] for r in block], any_pace)
+                for block in self._probe(self)
+            )
+            if max(filter(None, map(topic_rate, later)), default=math.inf) > 1.1 * rate:
+                return Pace(self.name, count / self.span)
+        return Pace(self.name, rate)
+
+    @property
+    def has_header(self) -> bool:
+        try:
+            return any(stamp_of(message) != NO_STAMP for message in self.messages)
+        except Undecodable:
+            return False
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -96,5 +116,11 @@ class Source:
         return messages
 
 
-def _seconds(stamps: Sequence[int]) -> list[float]:
-    return [(stamp - stamps[0]) / 1e9 for stamp in stamps]
+def _header_stamp(data: bytes) -> int:
+    seconds, nanoseconds = _STAMP.unpack_from(data) if len(data) >= _STAMP.size else (0, 0)
+    return int(seconds * 10**9 + nanoseconds)
+
+
+def _seconds(stamps: Sequence[int], receipts: Sequence[int], any_pace: bool) -> Floats:
+    times = sane_stamps(stamps, receipts, any_pace)
+    return np.array([(r - receipts[0]) / 1e9 for r in receipts]) if times is None else times

@@ -16,14 +16,15 @@ from gvf_nexting.common.phrases import counted, listed
 from gvf_nexting.common.spool import Spool
 from gvf_nexting.recordings.events import Batch, Events
 from gvf_nexting.recordings.options import ReadOptions
-from gvf_nexting.recordings.recording import NothingToForecast, Pace, Recording, Selection, Topic
+from gvf_nexting.recordings.recording import NothingToForecast, Recording, Topic
 from gvf_nexting.recordings.tables.clock import NoTimeColumn, find_clock, is_time_name
 from gvf_nexting.recordings.tables.derived import Derived
 from gvf_nexting.recordings.tables.layout import read_layout
 from gvf_nexting.recordings.tables.parsing import TableParser
 from gvf_nexting.recordings.tables.summary import ColumnSummary
+from gvf_nexting.stream.columns import Selection
 from gvf_nexting.stream.signals.expansion import Signal, choose
-from gvf_nexting.stream.timing import is_steady, topic_rate
+from gvf_nexting.stream.timing import Pace, topic_rate
 
 _BOOKKEEPING = re.compile(
     r"(\b|_)(header[./]|(time)?stamp(\b|_)|seq$|n(ano)?secs?$|covariance)", re.IGNORECASE
@@ -78,10 +79,7 @@ class Table(Recording):
                 notes.append(f"Skipped {listed(skipped, 6)}: stamps, counters and covariances.")
         columns = choose(self._expand(signals), self._expand(inputs))
         pace = self._pace(self._matching(trigger) if trigger else columns.signals)
-        readings = {name: summary.readings for name, summary in self._summaries.items()}
-        span = readings[pace.name] / pace.rate if pace.rate else 0.0
-        periods = tuple(span / readings[name] for name in (*columns.signals, *columns.inputs))
-        return Selection(tuple(signals), columns, periods, pace, notes=tuple(notes))
+        return Selection(tuple(signals), columns, pace, notes=tuple(notes))
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         names = (*selection.columns.signals, *selection.columns.inputs)
@@ -179,4 +177,4 @@ class Table(Recording):
             if len(sample) >= _RATE_SAMPLE:
                 break
         times = (sample - sample[0]) / 1e9
-        return Pace(name, topic_rate(times), is_steady(times))
+        return Pace(name, topic_rate(times))

@@ -20,8 +20,8 @@ from gvf_nexting.ros.planner.stamps import stamp_seconds
 from gvf_nexting.ros.planner.transforms import Transforms
 from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record, TripRecord
 from gvf_nexting.sim.demo_world import DEMO_GOALS
-from gvf_nexting.stream.grid import Grid
 from gvf_nexting.stream.settings import horizon_name
+from gvf_nexting.stream.signals.extractors import RowExtractor
 
 NAMESPACE = "/gvf_nexting_demo"
 QUEUE = 200  # messages: enough to wait while the table is drawn
@@ -34,7 +34,7 @@ class Operator(Node):
         self._state: State | None = None
         self._under_way = False
         self._names = [f"{NAMESPACE}/{signal}" for signal in SIGNALS]
-        self._grid = Grid(self._names)
+        self._extractor = RowExtractor(self._names)
         self._frames = Frames(Transforms(self, lambda: 0.0, math.inf), "map")
         self._goals = self.create_publisher(PoseStamped, "goal_pose", 1)
         for kind, topic in ((Imu, "imu"), (LaserScan, "scan")):
@@ -65,9 +65,7 @@ class Operator(Node):
         return self.record.trips[-1].finished
 
     def _on_sensor(self, topic: str, message: Any) -> None:
-        time = stamp_seconds(message.header)
-        self._grid.update(f"{NAMESPACE}/{topic}", message, time)
-        row = self._grid.take()
+        row = np.array(self._extractor.read(f"{NAMESPACE}/{topic}", message))
         np.copyto(self.record.readings, row, where=~np.isnan(row))
 
     def _on_odometry(self, message: Odometry) -> None:

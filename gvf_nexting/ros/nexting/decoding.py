@@ -1,83 +1,55 @@
 """Serialised messages to messages. rclpy's own conversion takes longer than a forecast does, so
-plain types with no sequence in them (Imu, Odometry, Wrench) are unpacked here instead."""
+rosbags reads the types that have no sequence in them, such as Imu, Odometry and Wrench."""
 
 import struct
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from rclpy.serialization import deserialize_message
+from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
+from rosbags.typesys.store import Typestore
 
 from gvf_nexting.stream.signals.messages import Message, type_of
 
-UNREADABLE = (RuntimeError, ValueError, struct.error)
+UNREADABLE = (RuntimeError, ValueError, struct.error, SerdeError)
 
-_LITTLE_ENDIAN_CDR = b"\x00\x01"
-_ORIGIN = 4  # of CDR's alignment: the end of the encapsulation header
-_NUMBERS = {"double": "d", "float": "f", "int32": "i", "uint32": "I", "uint8": "B"}
-_LENGTH = struct.Struct("<I")
-
-_Read = Callable[[bytes, int], tuple[Any, int]]  # from an offset, to a value and the next offset
-
-
-class _NotPlain(Exception):
-    pass
+_LITTLE_ENDIAN_CDR = b"\x00\x01"  # rclpy reads the rest, XCDR2 among them
+_BASE_TYPES = {"double": "float64", "float": "float32"} | {
+    name: name for name in ("string", "int8", "uint8", "int16", "uint16", "int32", "uint32")
+}
 
 
 def decoder(message_class: Any) -> Callable[[bytes], Message]:
-    """Its messages are for reading only. It raises one of UNREADABLE for bad bytes."""
+    """It raises one of UNREADABLE for bad bytes."""
+    store = Typestore()
     try:
-        read = _message_reader(message_class())
-    except _NotPlain:
-        read = None
+        definition = store.get_msgdef(_register(message_class(), store))
+    except KeyError:
+        return lambda data: deserialize_message(data, message_class)
+    read = definition.deserialize_cdr_le  # unlike deserialize_cdr, it allows bytes after the end
 
     def decode(data: bytes) -> Message:
-        if read and data.startswith(_LITTLE_ENDIAN_CDR):
-            return read(data, _ORIGIN)[0]
+        if data.startswith(_LITTLE_ENDIAN_CDR):
+            return read(data[4:], 0, definition.cls, store)[0]
         return deserialize_message(data, message_class)
 
     return decode
 
 
-def _message_reader(blank: Message) -> _Read:
-    cls, kinds = type(blank), blank.get_fields_and_field_types()
-    if not kinds:
-        raise _NotPlain  # an empty message has a hidden byte
-    fields = [(f"_{name}", _reader(kind, getattr(blank, name))) for name, kind in kinds.items()]
-
-    def read(data: bytes, offset: int) -> tuple[Message, int]:
-        message = object.__new__(cls)  # its constructor would build and check every field
-        for slot, read_field in fields:
-            value, offset = read_field(data, offset)
-            setattr(message, slot, value)
-        return message, offset
-
-    return read
-
-
-def _reader(kind: str, blank: Any) -> _Read:
-    if type_of(blank):
-        return _message_reader(blank)
-    if kind == "string":
-        return _read_string
-    code = _NUMBERS.get(kind.partition("[")[0])
-    if code is None:
-        raise _NotPlain
-    number = struct.Struct(f"<{code}")
-    size, unpack, dtype = number.size, number.unpack_from, np.dtype(number.format)
-
-    def read_number(data: bytes, offset: int) -> tuple[Any, int]:
-        offset += (_ORIGIN - offset) % size
-        return unpack(data, offset)[0], offset + size
-
-    def read_array(data: bytes, offset: int) -> tuple[Any, int]:
-        offset += (_ORIGIN - offset) % size
-        return np.frombuffer(data, dtype, len(blank), offset), offset + size * len(blank)
-
-    return read_array if "[" in kind else read_number
-
-
-def _read_string(data: bytes, offset: int) -> tuple[str, int]:
-    start = offset + -offset % _LENGTH.size + _LENGTH.size
-    end = start + _LENGTH.unpack_from(data, start - _LENGTH.size)[0]
-    return data[start : end - 1].decode(), end
+def _register(blank: Message, store: Typestore) -> str:
+    """Tell the store of a message's type. KeyError means that it is not one of the plain ones."""
+    name = type_of(blank).replace("/", "/msg/")
+    fields: list[Any] = []
+    for field, kind in blank.get_fields_and_field_types().items():
+        value, (base, _, length) = getattr(blank, field), kind.partition("[")
+        node: Any
+        if type_of(value):
+            node = Nodetype.NAME, _register(value, store)
+        else:
+            node = Nodetype.BASE, (_BASE_TYPES[base], 0)
+        fields.append((field, (Nodetype.ARRAY, (node, len(value))) if length else node))
+    if not fields:
+        raise KeyError(name)  # an empty message has a hidden byte
+    store.register({name: ([], fields)})
+    return name

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from gvf_nexting.ros.nexting.session import Session
+from gvf_nexting.common.statistics import geometric_mean
 from gvf_nexting.ros.nexting.subscriptions import Subscriptions
-from gvf_nexting.stream.grid import columns_by_topic
+from gvf_nexting.stream.live import LiveStream
 from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.settings import horizon_name
+from gvf_nexting.stream.signals.selectors import columns_by_topic
+from gvf_nexting.stream.timing import STALE_AFTER
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
@@ -21,9 +22,9 @@ _REPORTS_BEFORE_LOGGING = 3  # DDS discovery takes a moment
 
 
 class Diagnostics:
-    def __init__(self, node: Node, session: Session, subscriptions: Subscriptions) -> None:
+    def __init__(self, node: Node, stream: LiveStream, subscriptions: Subscriptions) -> None:
         self.errors: dict[str, str] = {}  # why each refused topic was refused
-        self._node, self._session, self._subscriptions = node, session, subscriptions
+        self._node, self._stream, self._subscriptions = node, stream, subscriptions
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._busy = self._slowest = 0.0
         self._steps = self._reports = 0
@@ -44,7 +45,7 @@ class Diagnostics:
         subscriptions = self._subscriptions
         topics = dict.fromkeys([*subscriptions.named, *subscriptions.active, *self.errors])
         statuses = [self._forecaster(now.nanoseconds, checkpoint_problem)]
-        statuses += [self._topic(topic, now.nanoseconds * 1e-9) for topic in topics]
+        statuses += [self._topic(topic, now.nanoseconds) for topic in topics]
         report = DiagnosticArray(status=statuses)
         report.header.stamp = now.to_msg()
         self._publisher.publish(report)
@@ -52,18 +53,18 @@ class Diagnostics:
         self._reports += 1
 
     def _forecaster(self, now: int, checkpoint_problem: str | None) -> DiagnosticStatus:
-        session = self._session
+        stream = self._stream
         values: dict[str, object] = {}
         if not now:
             level, text = WARN, "use_sim_time is set, but nothing has come on /clock"
-        elif not (session.stepper and session.model):
+        elif not (stream.scheduler and stream.model):
             level, text = WARN, "waiting for a first reading"
-            if session.lineup.discovers and not self._subscriptions.active:
+            if stream.resolver.discovers and not self._subscriptions.active:
                 text = "no standard sensor topic yet; waiting for one, or set `signals`"
-        elif not session.rate:
+        elif not stream.rate:
             level, text = OK, "measuring the rate; forecasts repeat the last reading"
         else:
-            model, forecaster = session.model, session.model.forecaster
+            model, forecaster = stream.model, stream.model.forecaster
             steps, self._steps = forecaster.steps - self._steps, forecaster.steps
             warm = max(_WARM_STEPS, _WARM_HORIZONS * max(forecaster.horizons) * forecaster.rate)
             level, text = OK, "warming up" if forecaster.steps < warm else "forecasting"
@@ -77,33 +78,34 @@ class Diagnostics:
                 "warm-up (%)": min(100, int(100 * forecaster.steps / warm)),
                 "mean step time (ms)": 1000 * self._busy / steps if steps > 0 else math.nan,
                 "longest step time (ms)": 1000 * self._slowest,
-                "missed ticks": session.stepper.missed_ticks,
+                "missed ticks": stream.scheduler.missed,
                 **_skills(model, list(range(len(forecaster.signals)))),
             }
         if checkpoint_problem:
             level, text = ERROR, checkpoint_problem
         return self._status("forecaster", level, text, values)
 
-    def _topic(self, topic: str, now: float) -> DiagnosticStatus:
-        session, stepper = self._session, self._session.stepper
-        unmatched = [why for s, why in session.lineup.unmatched.items() if s.topic == topic]
+    def _topic(self, topic: str, now: int) -> DiagnosticStatus:
+        stream = self._stream
+        unmatched = [why for s, why in stream.resolver.unmatched.items() if s.topic == topic]
         values: dict[str, object] = {}
         level, text = OK, "receiving"
         if topic in self.errors:
             level, text = ERROR, self.errors[topic]
-        elif topic not in session.latest:
+        elif topic not in stream.latest:
             level, text = WARN, self._subscriptions.absence(topic)
         elif unmatched:
             level, text = WARN, "; ".join(unmatched)
-        if stepper and topic in session.latest:
-            grid, columns = stepper.grid, self._columns.get(topic, [])
-            mask, age, rate = grid.stale(now), grid.age(topic, now), grid.rate(topic) or math.nan
-            stale = [] if mask is None else [grid.columns[c] for c in columns if mask[c]]
-            if level == OK and len(stale) == len(columns) and (columns or age > max(1, 5 / rate)):
+        if stream.scheduler and stream.model and topic in stream.latest:
+            model, columns = stream.model, self._columns.get(topic, [])
+            mask, periods = stream.scheduler.stale(now), stream.scheduler.periods()[columns]
+            stale = [model.columns[column] for column in columns if mask[column]]
+            age = (now - stream.latest[topic].receipt) / 1e9
+            if level == OK and len(stale) == len(columns) and (columns or age > STALE_AFTER):
                 level, text = WARN, "stale"
-            signals = [c for c in columns if c < len(stepper.model.forecaster.signals)]
+            rate = 1 / min(periods[periods > 0], default=math.nan)
             values = {"rate (Hz)": rate, "age (s)": age, "stale signals": ", ".join(stale)}
-            values |= _skills(stepper.model, signals)
+            values |= _skills(model, [c for c in columns if c < len(model.forecaster.signals)])
         return self._status(topic, level, text, values)
 
     def _status(
@@ -126,9 +128,8 @@ class Diagnostics:
 
 def _skills(model: Model, signals: list[int]) -> dict[str, float]:
     """At each horizon, the geometric mean of these signals' error over persistence's."""
-    skills = {}
-    for seconds, ratios in zip(model.settings.horizons, model.forecaster.skill, strict=True):
-        known = [r for r in ratios[signals].tolist() if 0 < r < math.inf]
-        mean = float(np.exp(np.log(known).mean())) if known else math.nan
-        skills[f"skill {horizon_name(seconds)} (MSE / persistence)"] = mean
-    return skills if signals else {}
+    means = geometric_mean(model.forecaster.skill[:, signals]).tolist() if signals else []
+    return {
+        f"skill {horizon_name(seconds)} (MSE / persistence)": mean
+        for seconds, mean in zip(model.settings.horizons, means, strict=False)
+    }

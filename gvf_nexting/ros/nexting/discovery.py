@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from gvf_nexting.stream.signals.topics import is_within
+
 # A namespace with a node and one of these is a robot's, not a driver's as /camera is.
 _ROBOT_TOPICS = ("cmd_vel", "odom", "joint_states", "robot_description", "tf")
 _ROBOT_NAME = re.compile(r"(.*bot|tb\d?|uav|ugv|drone|rover|vehicle|agent)(_?\d+|_[a-z])", re.I)
@@ -28,10 +30,6 @@ def other_robot(
         ):
             return inner
     return None
-
-
-def is_within(topic: str, namespace: str) -> bool:
-    return topic.startswith(namespace.rstrip("/") + "/")
 
 
 def _between(namespace: str, topic: str) -> Iterator[str]:

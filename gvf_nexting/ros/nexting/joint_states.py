@@ -18,7 +18,7 @@ _LAST_SECOND = 2**31 - 1
 _ENCAPSULATION_BYTES = 4  # the stamp follows them
 
 
-class NamedValues:
+class JointStatePublisher:
     """Publishes several times faster than rclpy, which converts every name in every message."""
 
     def __init__(self, node: Node, topic: str) -> None:

@@ -20,16 +20,14 @@ from gvf_nexting.ros.checkpoints import Checkpoints, Writer
 from gvf_nexting.ros.nexting.decoding import UNREADABLE, decoder
 from gvf_nexting.ros.nexting.diagnostics import Diagnostics
 from gvf_nexting.ros.nexting.names import with_resolved_topics
-from gvf_nexting.ros.nexting.outputs import Outputs
+from gvf_nexting.ros.nexting.outputs import OutputPublishers
 from gvf_nexting.ros.nexting.previews import Previews
-from gvf_nexting.ros.nexting.resuming import resume
-from gvf_nexting.ros.nexting.session import Session
-from gvf_nexting.ros.nexting.stepper import Stepper
 from gvf_nexting.ros.nexting.subscriptions import Subscriptions
 from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
+from gvf_nexting.stream.live import LiveStream
 from gvf_nexting.stream.model import Model, compile_kernels, save_state
+from gvf_nexting.stream.resuming import resume
 from gvf_nexting.stream.settings import CHANGEABLE, NextingSettings
-from gvf_nexting.stream.signals import derived
 
 _POLL_PERIOD = 0.2
 _START_UP_SECONDS = 10.0  # a selector can be checked only once DDS has found its topic
@@ -52,15 +50,14 @@ class NextingNode(Node):
         elif self._checkpoints.problem:
             raise NextingError(self._checkpoints.problem)
         compile_kernels(settings)
-        derived.compile_kernels()
 
-        self._session = Session(settings, saved, self._publish, self._on_model_change)
-        self._outputs = Outputs(self, settings)
+        self._stream = LiveStream(settings, saved, self._publish, self._on_model_change)
+        self._outputs = OutputPublishers(self, settings)
         self._previews = Previews(self)
         self._sensors = Subscriptions(
-            self, self._session.lineup, settings.trigger, self._listener, self._refuse
+            self, self._stream.resolver, settings.trigger, self._listener, self._refuse
         )
-        self._diagnostics = Diagnostics(self, self._session, self._sensors)
+        self._diagnostics = Diagnostics(self, self._stream, self._sensors)
         self._now = self.get_clock().handle.get_now
         self._ticker: Any = None
         self._started = time.monotonic()
@@ -93,7 +90,7 @@ class NextingNode(Node):
                 )
                 return
             try:
-                self._session.hear(topic, message, len(data), self._now().nanoseconds)
+                self._stream.hear(topic, message, len(data), self._now().nanoseconds)
             except NextingError as error:
                 self._refuse(topic, error)
             self._diagnostics.count_work(time.perf_counter() - start)
@@ -102,52 +99,52 @@ class NextingNode(Node):
 
     def _tick(self) -> None:
         start = time.perf_counter()
-        if self._session.stepper:
-            self._session.stepper.tick(self._now().nanoseconds)
+        self._stream.tick(self._now().nanoseconds)
         self._diagnostics.count_work(time.perf_counter() - start)
 
     def _publish(
         self, model: Model, stamp: int, forecasts: Floats, stale: NDArray[np.bool_] | None
     ) -> None:
         self._outputs.publish(model, stamp, forecasts, stale)
-        self._previews.publish(self._session.latest, forecasts, stale)
+        self._previews.publish(self._stream.latest, forecasts, stale)
 
     def _report(self) -> None:
         self._diagnostics.report(self._checkpoints.problem if self._checkpoints.automatic else None)
 
-    def _on_model_change(self, stepper: Stepper) -> None:
+    def _on_model_change(self, model: Model) -> None:
         self._arrange_outputs()
-        self._diagnostics.arrange(stepper.model)
+        self._diagnostics.arrange(model)
         if self._ticker:
             self.destroy_timer(self._ticker)
-        period = stepper.timer_period
+        period = self._stream.tick_period
         self._ticker = self.create_timer(period, self._tick) if period else None
-        if rate := self._session.rate:
-            pace = self._session.settings.trigger or stepper.pacer or "a timer"
-            signals = stepper.model.forecaster.signals
+        if rate := self._stream.rate:
+            signals = model.forecaster.signals
             self.get_logger().info(
-                f"forecasting {len(signals)} signals at {rate:g} Hz, stepping on {pace}: "
-                + ", ".join(signals)
+                f"forecasting {len(signals)} signals at {rate:g} Hz, "
+                f"stepping on {self._stream.pacer}: {', '.join(signals)}"
             )
 
     def _arrange_outputs(self) -> None:
-        self._outputs.arrange(self._session.settings, self._session.model)
-        if self._session.model:
-            self._previews.arrange(self._session.model)
+        self._outputs.arrange(self._stream.settings, self._stream.model)
+        if self._stream.model:
+            self._previews.arrange(self._stream.model)
 
     def _refuse(self, topic: str, error: NextingError) -> None:
         """A topic that was asked for stops start-up. Later on, the other topics carry on."""
-        starting = not self._session.stepper or time.monotonic() < self._started + _START_UP_SECONDS
+        starting = (
+            not self._stream.scheduler or time.monotonic() < self._started + _START_UP_SECONDS
+        )
         if starting and topic in self._sensors.named:
             self.failure = error
             return
         self.get_logger().error(f"leaving out {topic}: {error}")
         self._diagnostics.errors[topic] = str(error)
         self._sensors.drop(topic)
-        self._session.forget(topic)
+        self._stream.forget(topic)
 
     def _on_parameters(self, changes: list[Any]) -> SetParametersResult:
-        current = self._session.settings
+        current = self._stream.settings
         values = parameters.flatten(current)
         for change in changes:
             value = change.value
@@ -157,7 +154,7 @@ class NextingNode(Node):
             changeable = {name: getattr(settings, name) for name in CHANGEABLE}
             if dataclasses.replace(current, **changeable) != settings:
                 raise NextingError(f"only {', '.join(CHANGEABLE)} can change without a restart")
-            self._session.configure(settings)
+            self._stream.configure(settings)
         except NextingError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self._checkpoints.automatic |= settings.learning
@@ -165,13 +162,13 @@ class NextingNode(Node):
         return SetParametersResult(successful=True)
 
     def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._session.reset()
+        self._stream.reset()
         response.success, response.message = True, "forgot everything that was learned"
         return response
 
     def _snapshot(self) -> Writer | None:
-        if self._session.model and self._session.rate:
-            return functools.partial(save_state, self._session.model.state())
+        if self._stream.model and self._stream.rate:
+            return functools.partial(save_state, self._stream.model.state())
         return None
 
 

@@ -13,12 +13,12 @@ from rclpy.node import Node
 from sensor_msgs.msg import JointState, LaserScan
 
 from gvf_nexting.common.arrays import Floats
-from gvf_nexting.stream.grid import columns_by_topic
+from gvf_nexting.stream.live import Received
 from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.settings import horizon_name
-from gvf_nexting.stream.signals.messages import Message, position_of
+from gvf_nexting.stream.signals.messages import position_of
 from gvf_nexting.stream.signals.scans import SECTORS, nearest_ranges, sector_of_beams
-from gvf_nexting.stream.signals.selectors import FieldPath
+from gvf_nexting.stream.signals.selectors import FieldPath, columns_by_topic
 
 Forecasts = Mapping[FieldPath, float]
 
@@ -77,7 +77,7 @@ class Previews:
         self._node = node
         self._publishers: dict[str, Any] = {}
         self._views: list[tuple[Any, int, str, dict[int, FieldPath], Any]] = []
-        self._drawn: dict[Any, Message] = {}
+        self._drawn: dict[Any, Received] = {}
 
     def arrange(self, model: Model) -> None:
         retired, self._publishers, self._views = self._publishers, {}, []
@@ -96,15 +96,15 @@ class Previews:
             self._node.destroy_publisher(publisher)
 
     def publish(
-        self, latest: Mapping[str, Message], forecasts: Floats, stale: NDArray[np.bool_] | None
+        self, latest: Mapping[str, Received], forecasts: Floats, stale: NDArray[np.bool_] | None
     ) -> None:
         for publisher, index, topic, paths, draw in self._views:
-            message = latest.get(topic)
-            if message is not self._drawn.get(publisher):
-                self._drawn[publisher] = message
+            received = latest.get(topic)
+            if received and received is not self._drawn.get(publisher):
+                self._drawn[publisher] = received
                 if publisher.handle.get_subscription_count():
                     values = forecasts[index].tolist()
                     fresh = {
                         p: values[c] for c, p in paths.items() if stale is None or not stale[c]
                     }
-                    publisher.publish(draw(message, fresh))
+                    publisher.publish(draw(received.message, fresh))

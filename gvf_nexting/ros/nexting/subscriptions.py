@@ -1,7 +1,6 @@
 """Subscribes to topics as they appear in the graph."""
 
 import difflib
-import importlib
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +9,10 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.ros.nexting.discovery import is_within, other_robot
-from gvf_nexting.ros.nexting.lineup import Lineup
-from gvf_nexting.stream.signals.topics import is_sensor
+from gvf_nexting.ros.message_types import message_class
+from gvf_nexting.ros.nexting.discovery import other_robot
+from gvf_nexting.stream.columns import ColumnResolver
+from gvf_nexting.stream.signals.topics import is_sensor, is_within
 
 # Best effort matches every publisher. The queue rides out a stall of 0.5 s at 1 kHz.
 _QOS = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -26,14 +26,14 @@ class Subscriptions:
     def __init__(
         self,
         node: Node,
-        lineup: Lineup,
+        resolver: ColumnResolver,
         trigger: str | None,
         listener: Callable[[str, Any], Callable[[bytes], None]],
         on_error: Callable[[str, NextingError], None],
     ) -> None:
-        self.named = list(dict.fromkeys([*lineup.named_topics, *filter(None, [trigger])]))
+        self.named = list(dict.fromkeys([*resolver.named_topics, *filter(None, [trigger])]))
         self.active: dict[str, Any] = {}
-        self._node, self._lineup = node, lineup
+        self._node, self._resolver = node, resolver
         self._listener, self._on_error = listener, on_error
         self._settled: set[str] = set()
         self._sightings: Counter[str] = Counter()
@@ -41,7 +41,7 @@ class Subscriptions:
 
     def poll(self) -> None:
         self._graph = dict(self._node.get_topic_names_and_types())
-        for topic in [*self.named, *(self._graph if self._lineup.discovers else ())]:
+        for topic in [*self.named, *(self._graph if self._resolver.discovers else ())]:
             if topic not in self._settled:
                 try:
                     self._consider(topic)
@@ -65,7 +65,7 @@ class Subscriptions:
     def _consider(self, topic: str) -> None:
         node, is_named = self._node, topic in self.named
         remapped, namespace = node.resolve_topic_name(topic), node.get_namespace()
-        is_candidate = self._lineup.discovers and is_within(topic, namespace)
+        is_candidate = self._resolver.discovers and is_within(topic, namespace)
         if remapped != topic and is_within(remapped, namespace):
             is_candidate = False  # it is found under the name that it has in the graph
         types = self._graph.get(remapped) or self._graph.get(topic, [])
@@ -74,7 +74,7 @@ class Subscriptions:
             return
         # A subscriber's type may differ from the publisher's, as on cmd_vel.
         publishers = node.get_publishers_info_by_topic(topic)  # this one does remap
-        type_name = publishers[0].topic_type if publishers else self._lineup.types.get(topic)
+        type_name = publishers[0].topic_type if publishers else self._resolver.types.get(topic)
         if type_name is None:
             return
         self._sightings[topic] += 1
@@ -91,23 +91,17 @@ class Subscriptions:
                 )
             else:
                 node.get_logger().info(f"found {topic} ({type_name})")
-                self._lineup.discover(topic)
+                self._resolver.discover(topic)
                 is_named = True
         self._settled.add(topic)
         if is_named:
             self._subscribe(topic, type_name)
 
     def _subscribe(self, topic: str, type_name: str) -> None:
-        module, _, name = type_name.replace("/", ".").rpartition(".")
         try:
-            message_class = getattr(importlib.import_module(module), name)
-        except (ImportError, AttributeError) as error:
-            raise NextingError(
-                f"{topic} has the type {type_name}, which is not installed; "
-                "source the workspace that holds it"
-            ) from error
-        self._lineup.expect(topic, type_name, message_class())
-        callback = self._listener(topic, message_class)
-        self.active[topic] = self._node.create_subscription(
-            message_class, topic, callback, _QOS, raw=True
-        )
+            kind = message_class(type_name)
+        except NextingError as error:
+            raise NextingError(f"cannot read {topic}: {error}") from None
+        self._resolver.expect(topic, type_name, kind())
+        callback = self._listener(topic, kind)
+        self.active[topic] = self._node.create_subscription(kind, topic, callback, _QOS, raw=True)

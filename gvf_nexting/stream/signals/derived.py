@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from gvf_nexting.stream.signals import scans
 from gvf_nexting.stream.signals.messages import Message, type_of
 from gvf_nexting.stream.signals.orientations import roll_pitch_yaw, rolls_pitches_yaws
 from gvf_nexting.stream.signals.scans import SECTORS, distance, nearest_ranges
@@ -45,13 +44,10 @@ _DERIVATIONS = {
 }
 
 
-def compile_kernels(paths: Sequence[FieldPath] = (("yaw",), ("nearest",))) -> None:
-    """Compile what these signals, or else any, may need, so that no message has to wait for it."""
-    steps = {step for path in paths for step in path}
-    if steps & {"roll", "pitch", "yaw"}:
-        roll_pitch_yaw(0.0, 0.0, 0.0, 1.0)
-    if steps & {"nearest", "range", "ranges"}:
-        scans.compile_kernels()
+def compile_kernels() -> None:
+    """Compile what any signal may need, so that no message has to wait for it."""
+    roll_pitch_yaw(0.0, 0.0, 0.0, 1.0)
+    nearest_ranges(0.0, 1.0, 0.0, 1.0, [distance(1.0, 0.0, 1.0)])
 
 
 def derived_paths(message: Message) -> tuple[FieldPath, ...]:

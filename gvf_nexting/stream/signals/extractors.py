@@ -23,9 +23,9 @@ from gvf_nexting.stream.signals.messages import (
     type_of,
     usable_keys,
 )
-from gvf_nexting.stream.signals.selectors import FieldPath, Selector, is_key
+from gvf_nexting.stream.signals.selectors import FieldPath, Selector, columns_by_topic, is_key
 
-Gauge = Callable[[Message], Sequence[Any]]
+FieldExtractor = Callable[[Message], Sequence[Any]]
 
 
 class _Element(NamedTuple):
@@ -37,7 +37,7 @@ class _Element(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """Signals that one gauge reads together."""
+    """Signals that one extractor reads together."""
 
     route: tuple[_Element, ...]
     owner: str = ""
@@ -46,22 +46,22 @@ class _Group(NamedTuple):
     is_byte: bool = False
 
 
-class TopicGauges:
-    """The gauges for one topic's signals, each made from the first message that carries it."""
+class TopicExtractor:
+    """The extractors for one topic's signals, each made from the first message that carries it."""
 
     def __init__(self, columns: Mapping[int, Selector]) -> None:
         self._waiting = dict(columns)
         self._groups: dict[_Group, dict[int, Any]] = defaultdict(dict)
-        self._gauges: list[tuple[list[int], Gauge]] = []
+        self._extractors: list[tuple[list[int], FieldExtractor]] = []
 
     def read(self, message: Message) -> list[tuple[list[int], Sequence[Any]]]:
         """Pairs of columns and their readings. What the message lacks is NaN or left out."""
         if self._waiting:
             self._bind(message)
         readings = []
-        for columns, gauge in self._gauges:
-            try:  # noqa: SIM105 (suppress costs more than a gauge)
-                readings.append((columns, gauge(message)))
+        for columns, extract in self._extractors:
+            try:  # noqa: SIM105 (suppress costs more than an extractor)
+                readings.append((columns, extract(message)))
             except LookupError:
                 pass
         return readings
@@ -81,10 +81,25 @@ class TopicGauges:
             self._groups[group][column] = member
             del self._waiting[column]
         if len(self._waiting) < waiting:
-            self._gauges = [
-                (list(members), _gauge(group, list(members.values())))
+            self._extractors = [
+                (list(members), _extractor(group, list(members.values())))
                 for group, members in self._groups.items()
             ]
+
+
+class RowExtractor:
+    """Lays out one message's readings as a row of these columns, with NaN in the others."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.topics = {t: TopicExtractor(found) for t, found in columns_by_topic(columns).items()}
+        self._blank = [math.nan] * len(columns)
+
+    def read(self, topic: str, message: Message) -> list[float]:
+        row = self._blank.copy()
+        for columns, readings in self.topics[topic].read(message) if topic in self.topics else ():
+            for column, reading in zip(columns, readings):  # noqa: B905 (the keyword is slow)
+                row[column] = reading
+        return row
 
 
 def _locate(path: FieldPath, message: Message) -> tuple[_Group, Any]:
@@ -120,7 +135,7 @@ def _is_stack(message: Message) -> bool:
     return hasattr(message, "__stack__")
 
 
-def _gauge(group: _Group, members: list[Any]) -> Gauge:
+def _extractor(group: _Group, members: list[Any]) -> FieldExtractor:
     if group.derivation:
         read = _derived(group.owner, group.derivation, members)
     elif group.array:
@@ -138,29 +153,29 @@ def _getter(dotted: str) -> Callable[[Message], Any]:
     return attrgetter(dotted) if dotted else lambda message: message
 
 
-def _fields(dotted: Sequence[str]) -> Gauge:
+def _fields(dotted: Sequence[str]) -> FieldExtractor:
     get = attrgetter(*dotted)
     return get if len(dotted) > 1 else lambda message: (get(message),)
 
 
-def _inside(step: _Element, read: Gauge) -> Gauge:
+def _inside(step: _Element, read: FieldExtractor) -> FieldExtractor:
     get_owner = _getter(step.owner)
 
-    def gauge(message: Message) -> Sequence[Any]:
+    def extract(message: Message) -> Sequence[Any]:
         owner = get_owner(message)
         elements = getattr(owner, step.field)
         if isinstance(step.key, str):
             elements = dict(zip(keys_of(owner, elements), elements, strict=False))
         return read(elements[step.key])
 
-    return gauge
+    return extract
 
 
-def _elements(dotted_owner: str, field: str, keys: list[str | int]) -> Gauge:
+def _elements(dotted_owner: str, field: str, keys: list[str | int]) -> FieldExtractor:
     get_owner = _getter(dotted_owner)
     by_name = any(isinstance(key, str) for key in keys)
 
-    def gauge(message: Message) -> Sequence[Any]:
+    def extract(message: Message) -> Sequence[Any]:
         owner = get_owner(message)
         elements = getattr(owner, field)
         length = len(elements)
@@ -175,15 +190,15 @@ def _elements(dotted_owner: str, field: str, keys: list[str | int]) -> Gauge:
             for key in keys
         ]
 
-    return gauge
+    return extract
 
 
-def _derived(owner: str, derivation: Derivation, outputs: list[int]) -> Gauge:
+def _derived(owner: str, derivation: Derivation, outputs: list[int]) -> FieldExtractor:
     get_sources = _fields([f"{owner}.{source}".lstrip(".") for source in derivation.sources])
     compute = derivation.compute
     wants_all = outputs == list(range(len(derivation.outputs)))
 
-    def gauge(message: Message) -> Sequence[Any]:
+    def extract(message: Message) -> Sequence[Any]:
         sources = get_sources(message)
         values: Any
         if not isinstance(sources[0], np.ndarray):
@@ -195,4 +210,4 @@ def _derived(owner: str, derivation: Derivation, outputs: list[int]) -> Gauge:
             values = list(zip(*map(compute, *columns), strict=True))
         return values if wants_all else [values[output] for output in outputs]
 
-    return gauge
+    return extract

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gvf_nexting.stream.timing import NO_STAMP
+
 Message = Any
 
 _NAME_LISTS = ("name", "joint_names")  # beside an array, as in JointState
@@ -24,6 +26,16 @@ def type_of(value: object) -> str:
 
 def short_type(name: str) -> str:
     return name.replace("/msg/", "/")
+
+
+def stamp_of(message: Message) -> Any:
+    """The header's stamp in nanoseconds, or NO_STAMP. A stack of messages gives an array."""
+    try:
+        stamp = message.header.stamp
+        seconds = stamp.sec if isinstance(stamp.sec, int) else stamp.sec.astype(np.int64)
+        return seconds * 10**9 + stamp.nanosec
+    except AttributeError:
+        return NO_STAMP
 
 
 def fields_of(message: Message) -> list[str]:

@@ -51,7 +51,3 @@ def sector_of_beams(angle_min: float, angle_increment: float, count: int) -> NDA
     angles = np.nan_to_num(angle_min + np.arange(count) * angle_increment)
     sectors: NDArray[np.intp] = (np.floor(angles * _PER_RADIAN + 0.5) % _COUNT).astype(np.intp)
     return sectors
-
-
-def compile_kernels() -> None:
-    nearest_ranges(0.0, 1.0, 0.0, 1.0, [distance(1.0, 0.0, 1.0)])

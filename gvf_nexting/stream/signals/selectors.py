@@ -1,6 +1,8 @@
 """Selectors: the text that names a topic, a part of its messages, or one number in them."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gvf_nexting.common.errors import NextingError
@@ -37,6 +39,14 @@ class Selector:
 
     def __str__(self) -> str:
         return self.topic + "".join(step if is_key(step) else f".{step}" for step in self.path)
+
+
+def columns_by_topic(names: Sequence[str]) -> dict[str, dict[int, Selector]]:
+    topics: dict[str, dict[int, Selector]] = defaultdict(dict)
+    for column, name in enumerate(names):
+        selector = Selector.parse(name)
+        topics[selector.topic][column] = selector
+    return dict(topics)
 
 
 def is_key(step: str) -> bool:

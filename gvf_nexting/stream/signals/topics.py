@@ -62,6 +62,10 @@ def is_sensor(topic: str, type_name: str) -> bool:
     return standard and not is_command(topic, kind) and not is_plumbing(topic, kind)
 
 
+def is_within(topic: str, namespace: str) -> bool:
+    return topic.startswith(namespace.rstrip("/") + "/")
+
+
 def is_bulk(type_name: str) -> bool:
     return short_type(type_name) in _BULK
 

@@ -24,11 +24,47 @@ from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.settings import NextingSettings
 
 FORECAST = "/nexting/forecast/h500ms"
+GYRO = "/imu.angular_velocity.z"
 MANUAL = (Path(__file__).parents[3] / "docs" / "robot.md").read_text()
 
 
 def blocks(language):
     return re.findall(f"```{language}\n(.*?)```", MANUAL, re.DOTALL)
+
+
+def write_bag(path, entries):
+    with Writer(path, version=8) as writer:
+        store, connections = get_typestore(Stores.LATEST), {}
+        for topic, time, message in entries:
+            if topic not in connections:
+                kind = f"sensor_msgs/msg/{type(message).__name__}"
+                connections[topic] = writer.add_connection(topic, kind, typestore=store)
+            writer.write(connections[topic], round(time * 1e9), serialize_message(message))
+
+
+def test_a_jittery_lossy_bag_played_to_it_gives_the_steps_and_forecasts_of_evaluate(ros):
+    random = np.random.default_rng(0)
+    times = 100 + np.flatnonzero(random.random(400) > 0.02) / 50
+    times += random.uniform(0, 0.002, len(times))
+    bag, table = ros.folder / "bag", ros.folder / "predictions.csv"
+    write_bag(bag, [("/imu", time + random.uniform(0, 0.01), imu(time)) for time in times])
+    main(["evaluate", str(bag), "--predictions", str(table)])
+    with table.open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 400 > len(times)
+
+    node = ros.start("nexting_node")
+    forecasts = ros.listen(JointState, FORECAST)
+    connect(ros, sensor(ros, Imu, "/imu"), FORECAST)
+    player = ros.start("gvf-nexting", "play", bag, "--wait")
+    ros.wait_for(lambda: player.poll() == 0 and math.isnan(latest(forecasts).get(GYRO, 0)))
+    saved = re.search(r"/\S+\.npz", ros.call(Trigger, "/nexting/save").message)[0]
+    assert Model.load(saved).forecaster.steps == len(rows), node.output
+
+    # For its first seconds the node measures the rate, and repeats the readings.
+    live = [forecast.position for forecast in forecasts if not np.isnan(forecast.position).all()]
+    expected = [[float(row[f"forecast/h500ms:{n}"]) for n in forecasts[-1].name] for row in rows]
+    np.testing.assert_allclose(live[-200:], expected[-200:], **ROUNDING)
 
 
 def test_in_trigger_mode_it_gives_the_numbers_that_evaluate_does(ros):
@@ -39,14 +75,7 @@ def test_in_trigger_mode_it_gives_the_numbers_that_evaluate_does(ros):
             entries.append(("/scan", time - 0.01, scan(100 + step, front=2 + math.sin(time))))
         entries.append(("/imu", time, imu(time)))
     bag, table = ros.folder / "bag", ros.folder / "predictions.csv"
-    with Writer(bag, version=8) as writer:
-        store = get_typestore(Stores.LATEST)
-        connections = {
-            topic: writer.add_connection(topic, f"sensor_msgs/msg/{kind}", typestore=store)
-            for topic, kind in (("/imu", "Imu"), ("/scan", "LaserScan"))
-        }
-        for topic, time, message in entries:
-            writer.write(connections[topic], round(time * 1e9), serialize_message(message))
+    write_bag(bag, entries)
     ros.start("nexting_node", trigger="/imu", rate=50)
     main(["evaluate", str(bag), "--trigger", "/imu", "--rate", "50", "--predictions", str(table)])
 

@@ -6,21 +6,25 @@ from collections.abc import Sequence
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
-from gvf_nexting.ros.nexting.discovery import is_within
 from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.settings import NextingSettings
+from gvf_nexting.stream.signals.topics import is_within
 
 
-def resume(model: Model, settings: NextingSettings, namespace: str) -> NextingSettings:
+def resume(
+    model: Model, settings: NextingSettings, namespace: str | None = None
+) -> NextingSettings:
     """The settings to carry on with, or a refusal that tells the difference.
 
-    Signals and inputs that are left unset are the checkpoint's.
+    Signals and inputs that are left unset are the saved ones, which must lie in the `namespace`.
     """
     forecaster, saved = model.forecaster, model.settings
     if settings.signals:
         differences = _differences("signals", settings.signals, saved.signals, forecaster.signals)
     else:
-        foreign = [name for name in forecaster.signals if not is_within(name, namespace)]
+        foreign = [
+            name for name in forecaster.signals if namespace and not is_within(name, namespace)
+        ]
         differences = (
             [f"it has signals outside {namespace}: {listed(foreign, 12)}"] if foreign else []
         )
@@ -31,8 +35,8 @@ def resume(model: Model, settings: NextingSettings, namespace: str) -> NextingSe
         differences.append(f"its rate is {forecaster.rate:g} Hz, not {settings.rate:g}")
     if differences:
         raise NextingError(
-            f"the checkpoint {settings.checkpoint} was made for other settings, and is left as it "
-            f"is: {'; '.join(differences)}. Use those settings, or name another checkpoint"
+            f"{settings.checkpoint or 'the saved model'} was made for other settings, and is left "
+            f"as it is: {'; '.join(differences)}. Leave those settings out, or start a new model"
         )
     return dataclasses.replace(
         settings, signals=settings.signals or saved.signals, inputs=settings.inputs or saved.inputs

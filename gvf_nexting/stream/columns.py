@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.stream.model import Model
@@ -10,9 +11,22 @@ from gvf_nexting.stream.settings import NextingSettings
 from gvf_nexting.stream.signals.expansion import Columns, NoNumbers, Signal, check, choose, expand
 from gvf_nexting.stream.signals.messages import Message
 from gvf_nexting.stream.signals.selectors import Selector
+from gvf_nexting.stream.timing import Pace
 
 
-class Lineup:
+@dataclass(frozen=True)
+class Selection:
+    """Selectors, resolved against one recording."""
+
+    selectors: tuple[str, ...]
+    columns: Columns
+    pace: Pace  # the trigger, or else the fastest source of a signal
+    types: dict[str, str] = field(default_factory=dict)
+    commands: tuple[str, ...] = ()  # unused topics that could be inputs
+    notes: tuple[str, ...] = ()
+
+
+class ColumnResolver:
     """A saved model's columns come first, then the rest in the order that replay gives them."""
 
     def __init__(self, settings: NextingSettings, saved: Model | None) -> None:

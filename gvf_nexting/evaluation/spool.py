@@ -1,7 +1,7 @@
-"""The rows of some recordings, parked on disk.
+"""The rows of some recordings, kept in a temporary file.
 
 Scoring needs the number of steps before it starts, and a recording tells that only once it has
-been read. Parking the rows keeps memory flat without decoding anything twice.
+been read. Spooling the rows keeps memory flat without decoding anything twice.
 """
 
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.common.errors import NextingError
-from gvf_nexting.recordings.rows import Chunk
+from gvf_nexting.common.spool import Spool
+from gvf_nexting.stream.replay import Chunk
 
 
 class Stretch(NamedTuple):
@@ -25,24 +25,16 @@ class Stretch(NamedTuple):
     stale: NDArray[np.bool_]  # like rows: where the node would publish NaN
 
 
-class Tape:
+class RowSpool:
     def __init__(self, file: IO[bytes], n_columns: int) -> None:
         self.steps = 0
         self.readings = np.zeros(n_columns, np.int64)
         self.starts: dict[int, int] = {}  # each recording's first stamp
-        self._file = file
+        self._spool = Spool(file)
         self._index: list[tuple[int, bool]] = []
 
     def append(self, recording: int, chunk: Chunk) -> None:
-        stale = np.zeros(chunk.rows.shape, bool) if chunk.stale is None else chunk.stale
-        try:
-            for array in (chunk.stamps, chunk.rows, stale):
-                np.save(self._file, array)
-        except OSError as error:
-            raise NextingError(
-                f"cannot park the rows in a temporary file: {error}; "
-                "set TMPDIR to a folder with more room"
-            ) from error
+        self._spool.append(chunk.stamps, chunk.rows, chunk.stale)
         self._index.append((recording, chunk.after_break or recording not in self.starts))
         self.starts.setdefault(recording, int(chunk.stamps[0]))
         self.steps += len(chunk.rows)
@@ -50,10 +42,9 @@ class Tape:
 
     def play(self, most_steps: int) -> Iterator[Stretch]:
         """Everything that was appended, in stretches of at most `most_steps`."""
-        self._file.seek(0)
         step = 0
-        for recording, after_break in self._index:
-            stamps, rows, stale = (np.load(self._file) for _ in range(3))
+        for index, (recording, after_break) in enumerate(self._index):
+            stamps, rows, stale = self._spool[index]
             for start in range(0, len(rows), most_steps):
                 part = slice(start, start + most_steps)
                 broken = after_break and start == 0
