@@ -13,12 +13,12 @@
     # as /cmd_vel.linear.x belong here. Default [""]: none.
     inputs: [""]
 
-    # Steps per second, on a timer. With a trigger, the rate at which that topic publishes.
+    # Steps per second, which stay the same if a sensor's rate changes.
     # Default 0.0: measure the trigger, or else the fastest topic, and keep in step with it.
     rate: 0.0
 
-    # A topic, on each of whose messages the node steps instead. Forecasts then carry that
-    # message's stamp plus the horizon. Default "": none.
+    # A topic, on each of whose messages the node forecasts at once, without waiting for the others.
+    # Forecasts then carry that message's stamp plus the horizon. Default "": none.
     trigger: ""
 
     # How far ahead to forecast. 0.5 gives ~/forecast/h500ms and ~/expected_error/h500ms.

@@ -70,7 +70,8 @@ class Player:
             show_progress(cue.progress)
 
     def flush(self) -> None:
-        """Give reliable subscribers a moment to fetch what they have missed."""
+        """Give subscribers a moment to fetch the last messages."""
+        time.sleep(_FLUSH / 2)  # a best-effort one sends no acknowledgement to wait for
         deadline = time.monotonic() + _FLUSH
         for outlet in self._outlets.values():
             left = max(deadline - time.monotonic(), 0)

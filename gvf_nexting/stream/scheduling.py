@@ -90,7 +90,7 @@ def run(
                 break
             is_full = False
         if state.is_breaking:
-            _restart(state, tracks, times, rows[-1])
+            _restart(state, tracks, times, queue, rows[-1])
         if state.queued == len(times):
             _gather(state, tracks, times, queue, rows[-1])
         if index == len(messages):
@@ -153,16 +153,17 @@ def _longest_pause(state: Any, pacer: Any) -> int:
 
 
 @inner_kernel
-def _restart(state: Any, tracks: Array, times: Array, row: Floats) -> None:
+def _restart(state: Any, tracks: Array, times: Array, queue: Floats, row: Floats) -> None:
     state.after_break |= state.stepped != _NEVER
     state.due = state.stepped = state.newest = _NEVER
     state.is_breaking = state.is_locked = 0
+    while state.queued:
+        _gather(state, tracks, times, queue, row)
     if state.now == _NEVER:  # or else a trigger's first step takes what came just before it
-        state.queued, row[:] = 0, np.nan
-    for place in range(len(times)):
-        times[place] += state.shift
+        row[:] = np.nan
     for column in range(len(tracks)):
-        tracks[column].taken, tracks[column].clock = _NEVER, _BROKEN
+        tracks[column].taken = _NEVER if np.isnan(row[column]) else state.now
+        tracks[column].clock = _BROKEN
         tracks[column].heard += state.shift if tracks[column].heard != _NEVER else 0
     state.shift = 0
 
