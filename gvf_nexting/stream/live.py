@@ -58,9 +58,11 @@ class LiveStream:
         self.latest: dict[str, Received] = {}
         self._publish, self._on_change = publish, on_change
         self._columns: Columns | None = None
+        self._extractor = RowExtractor(())
+        self._topics: dict[str, int] = {}  # the scheduler's number for each
         self._meter = RateMeter(settings.trigger)
         self._history: list[Received] | None = None if saved else []
-        self._history_bytes = self._ticked = self._stamp = 0
+        self._history_bytes = self._ticked = self._stamp = self._period = 0
 
     @property
     def tick_period(self) -> float | None:
@@ -75,8 +77,10 @@ class LiveStream:
         received = Received(topic, message, now)
         if self.resolver.notice(topic, message) and self.resolver.columns != self._columns:
             self._rebuild()
+            if self._meter.rates:
+                self._choose_pace(topic)
         if topic not in self._meter.rates and self._meter.add(topic, stamp_of(message), now):
-            self._choose_pace()
+            self._choose_pace(topic)
         self.latest[topic] = received
         if self.scheduler and self.model:
             stepped = self._step(self.model, self._schedule(self.scheduler, received))
@@ -94,10 +98,11 @@ class LiveStream:
         if not (self.scheduler and self.model):
             return
         steps = self.scheduler.tick(min(now, before + _STALL))
-        if not self._step(self.model, steps) and (stale := self.scheduler.stale(now)).all():
-            self._publish(
-                self.model, now, self.model.forecaster.forecast(self.settings.horizons), stale
-            )
+        is_due = now // self._period != before // self._period
+        if not self._step(self.model, steps) and is_due:
+            stale, forecaster = self.scheduler.stale(now), self.model.forecaster
+            if stale.all():
+                self._publish(self.model, now, forecaster.forecast(forecaster.horizons), stale)
 
     def configure(self, settings: NextingSettings) -> None:
         if self.model:
@@ -148,10 +153,10 @@ class LiveStream:
         stale = scheduler.stale(got.receipt)
         self._publish(model, self._stamp + since, forecaster.forecast(horizons), stale)
 
-    def _choose_pace(self) -> None:
+    def _choose_pace(self, topic: str) -> None:
         trigger, signals = self.settings.trigger, self._columns.signals if self._columns else ()
         fastest = self._meter.pace([trigger] if trigger else list(columns_by_topic(signals)))
-        if not fastest or not self.model:
+        if not fastest:
             return
         before, rate = (self.rate, self.pacer), min(default_rate([fastest[1]]) or 0, MAX_RATE)
         can_change = self._history is not None and not self.settings.rate
@@ -160,7 +165,7 @@ class LiveStream:
         self.pacer = fastest[0]
         if self.rate != before[0] or (self.pacer != before[1] and self._history is not None):
             self._rebuild()
-        else:
+        elif self.model and topic == self.pacer:
             self._on_change(self.model)
 
     def _rebuild(self) -> None:
@@ -174,7 +179,7 @@ class LiveStream:
         elif model.columns != [*columns.signals, *columns.inputs]:
             model.widen(*columns, types)
 
-        self._extractor = RowExtractor(model.columns)
+        self._extractor, self._period = RowExtractor(model.columns), round(1e9 / rate)
         topics = dict.fromkeys([*self._extractor.topics, *filter(None, [trigger])])
         self._topics = {topic: number for number, topic in enumerate(topics)}
         self.pacer = self.pacer or next(iter(topics))

@@ -34,7 +34,7 @@ class StepScheduler:
         for name in "now", "due", "stepped", "newest":
             states[name] = NO_STAMP
         states["mode"], states["period"] = mode, round(1e9 / rate)
-        self._state = states[0]
+        self._state, self._clocks = states[0], topics
         most = min(_STEPS_AT_ONCE, _NUMBERS_AT_ONCE // (n_columns + 1))
         self._info = np.zeros(most, scheduling.STEP)
         self._rows, self._stale = (
@@ -83,8 +83,10 @@ class StepScheduler:
         return periods
 
     def stale(self, now: int) -> NDArray[np.bool_]:
-        """Which columns have stopped by this time of receipt, or never started."""
+        """Which columns have stopped by this time of receipt, or never started, beyond jitter."""
         ages: Floats = (now - float(self._state["shift"]) - self._tracks["heard"][:-1]) / 1e9
+        numbers = self._tracks["clock"][:-1]
+        ages -= np.where(numbers >= 0, self._clocks["jitter"][numbers.clip(0)], 0) / 1e9
         return ages > np.maximum(STALE_AFTER, STALE_PERIODS * self.periods())
 
 

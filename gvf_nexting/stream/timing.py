@@ -33,12 +33,13 @@ def sane_stamps(
     stamped, received = ((np.array(t, np.int64) - t[0]) / 1e9 for t in (stamps, receipts))
     if (rewinds := np.flatnonzero(np.diff(received) < -0.1)).size:
         stamped, received = stamped[: rewinds[0] + 1], received[: rewinds[0] + 1]
-    delays, is_late = received - stamped, received > received.max() / 2
+    delays, is_late = received - stamped, received > received.max() / 3
     if not any_pace:
         if not is_late.any():
             return None
         drift = delays[is_late].min() - delays[~is_late].min()
-        if abs(drift) > PACE_TOLERANCE * received.max() / 2:
+        # A rising delay is least where each part starts, and a falling one where it ends.
+        if not -2 <= drift / (PACE_TOLERANCE * received.max() / 3) <= 1:
             return None
     ordered: Floats = np.unique(stamped)
     is_coarse = len(ordered) < 2 or np.median(np.diff(ordered)) > 20 * np.ptp(stamped) / len(

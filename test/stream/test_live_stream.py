@@ -103,11 +103,11 @@ def delivered(times, clump=1, jitter=0.0, seed=0):
     return times[last] + delays + 1e-3 + np.arange(len(times)) % clump * 1e-4
 
 
-def errors_of_two_sensors(**delivery):
+def errors_of_two_sensors(rate, **delivery):
     """The mean squared error of each, at the times on the forecasts' stamps."""
-    rig, times = Rig(), np.arange(500, 2000) / 50
+    rig, times = Rig(), np.arange(500, 2000) / rate
     noise = np.random.default_rng(1).normal(0, 0.02, (2, len(times)))
-    events = [(t, "tick", None) for t in times + 0.007]
+    events = [(t, "tick", None) for t in np.arange(times[0], times[-1], 0.02) + 0.007]
     for seed, topic in enumerate(["/a", "/b"]):
         own = times[3 * seed :]  # so that their clumps interleave
         for t, receipt, error in zip(
@@ -128,11 +128,12 @@ def errors_of_two_sensors(**delivery):
     return np.mean(errors**2, axis=1)
 
 
+@pytest.mark.parametrize("rate", [12, 50])
 @pytest.mark.parametrize("delivery", [{"clump": 3}, {"clump": 10}, {"jitter": 0.04}])
-def test_uneven_delivery_gives_the_errors_of_even_delivery(delivery):
-    even = errors_of_two_sensors()
+def test_uneven_delivery_gives_the_errors_of_even_delivery(delivery, rate):
+    even = errors_of_two_sensors(rate)
     assert (even < 0.01).all()
-    assert (errors_of_two_sensors(**delivery) < 1.1 * even).all()
+    assert (errors_of_two_sensors(rate, **delivery) < 1.1 * even).all()
 
 
 @pytest.mark.parametrize("trigger", [None, "/imu"])
@@ -183,6 +184,15 @@ def test_a_trigger_of_unknown_rate_is_timed_by_its_stamps_and_loses_no_reading()
     expected = library.run(np.sin(math.tau * times)[:, None])[:, 0, 0]
     assert [s.forecasts[GYRO] for s in rig.steps[101:]] == pytest.approx(expected[101:])
     assert [s.time for s in rig.steps] == pytest.approx(times)
+
+
+@pytest.mark.parametrize("trigger", [None, "/joint_states"])
+def test_a_signal_that_turns_up_after_its_topic_was_measured_gets_the_rate(trigger):
+    rig = Rig(signals=("/joint_states.position[late]",), trigger=trigger)
+    for step in range(50, 300):
+        joints = JointState(name=["early" if step < 250 else "late"], position=[1.0])
+        rig.hear("/joint_states", joints, step / 50)
+    assert rig.stream.rate == 50
 
 
 def test_a_trigger_with_zero_stamps_is_timed_by_receipt():

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,16 @@ def test_no_reading_is_used_twice_or_before_it_was_taken_and_steps_keep_the_rate
     assert len(set(used)) == len(used) > 0.7 * len(messages)
     assert np.all(messages["receipt"][used] < info["stamp"][steps] + 10**7)
     assert np.diff(info["stamp"])[info["after_break"][1:] == 0].mean() == pytest.approx(1e7, 0.03)
+
+
+@pytest.mark.parametrize("mode", range(4))
+def test_wild_stamps_cost_no_more_steps_than_time_went_by(mode):
+    messages, values = random_messages(0, 3000)
+    random = np.random.default_rng(mode)
+    is_wild = random.random(3000) < 0.3
+    messages["stamp"][is_wild] = random.integers(-2 * 10**18, 2 * 10**18, is_wild.sum())
+    steps = itertools.islice(StepScheduler(3, 3, 100.0, mode).feed(messages, values), 10)
+    assert 0 < sum(len(each.rows) for each in steps) < np.ptp(messages["receipt"]) / 1e7
 
 
 @pytest.mark.parametrize(("rate", "count"), [(0.1, 2), (1e5, 499_901)])

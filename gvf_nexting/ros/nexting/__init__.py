@@ -1,1 +1,1 @@
-"""The parts of the nexting node: `subscriptions` -> `session` -> `stepper` -> `outputs`."""
+"""The nexting node: `subscriptions` and `decoding` feed `stream.live`, and `outputs` publishes."""
