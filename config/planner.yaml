@@ -47,7 +47,7 @@
 
     # false drives with no scan, trusting the map alone: it will hit whatever the map lacks.
     use_lidar: true
-    # The robot stops when no odometry has arrived for this long,
+    # The robot stops when no odometry has arrived for this long, or it comes this late,
     odometry_timeout: 0.5
     # or no usable scan (raise it for a lidar slower than 4 Hz),
     scan_timeout: 0.6

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
-from gvf_nexting.sim.cells import HIDDEN, VISIBLE, cast_rays, touched
+from gvf_nexting.planning.grid.rays import cast_rays
+from gvf_nexting.sim.cells import HIDDEN, VISIBLE, touched
 
 
 @dataclass(frozen=True)
@@ -122,8 +123,8 @@ class World:
     ) -> NDArray[np.float64]:
         """Metres to the nearest visible thing along each of the sensor's unit vectors, or inf."""
         col, row, yaw = self._in_cells(sensor)
-        cells = cast_rays(self._solid, col, row, yaw, directions, reach / self.resolution)
-        return cells * self.resolution
+        bearings, cell = yaw + np.arctan2(directions[:, 1], directions[:, 0]), self.resolution
+        return cell * cast_rays(self._solid, VISIBLE, col, row, bearings, reach / cell, True)
 
     def _in_cells(self, pose: Pose) -> tuple[float, float, float]:
         x, y, yaw = self._map_in_grid.compose(pose)

@@ -21,6 +21,10 @@ class Pose(NamedTuple):
     y: float
     yaw: float
 
+    @property
+    def position(self) -> complex:
+        return complex(self.x, self.y)
+
     def compose(self, other: "Pose") -> "Pose":
         """`other`, which is given in this frame, in the outer frame."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
@@ -39,6 +43,9 @@ class Pose(NamedTuple):
         """Points (n, 2), which are given in this frame, in the outer frame."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]) + (self.x, self.y))
+
+    def shifted(self, shift: complex) -> "Pose":
+        return Pose(self.x + shift.real, self.y + shift.imag, self.yaw)
 
     def distance(self, other: "Pose") -> float:
         return math.hypot(other.x - self.x, other.y - self.y)

@@ -12,10 +12,10 @@ from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
 from gvf_nexting.planning.driving.learning.experience import TILE
 from gvf_nexting.planning.driving.learning.memory import Memory
 from gvf_nexting.planning.driving.learning.terrain import Terrain
-from gvf_nexting.planning.driving.perception.motion import Motion, is_jump
-from gvf_nexting.planning.driving.perception.senses import Watchdog, odometry_fault, scan_fault
+from gvf_nexting.planning.driving.perception.scan_matching import match, patches
+from gvf_nexting.planning.driving.perception.senses import Senses
 from gvf_nexting.planning.driving.route import Goal, Route
-from gvf_nexting.planning.driving.router import Router, Sighting
+from gvf_nexting.planning.driving.router import Router
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP, Command, State, Status
@@ -39,14 +39,9 @@ class Navigator:
         self, settings: PlannerSettings | None = None, *, terrain: Terrain | None = None
     ) -> None:
         self.settings = settings = settings or PlannerSettings()
-        self._motion, self._monitor, self._memory = (
-            Motion(),
-            CollisionMonitor(settings),
-            Memory(settings),
-        )
+        self._senses, self._monitor = Senses(settings), CollisionMonitor(settings)
+        self._motion, self._memory = self._senses.motion, Memory(settings)
         self._router = Router(settings, self._motion, self._memory, terrain)
-        self._odometry = Watchdog("odometry", settings.odometry_timeout)
-        self._scan = Watchdog("scan", settings.scan_timeout)
         self._trip: Trip | None = None
         self._ending, self._zeros_left = Status(State.IDLE), 0
         self._last_tick = math.inf
@@ -96,29 +91,21 @@ class Navigator:
     def set_odometry(
         self, now: float, pose: Pose, correction: Pose | None = IDENTITY, age: float = 0.0
     ) -> None:
-        """`pose` is in the odometry frame, and `correction` is that frame's pose in the map."""
+        """`pose` is in the odometry frame, and `correction` is that frame's pose in the map.
+
+        `age` is how long ago the pose was measured.
+        """
         pose = Pose(*map(float, pose))  # whole numbers would compile the kernels again
-        fault = odometry_fault(pose, correction)
-        self._odometry.feed(now - age, fault)
-        if correction is None or fault:
-            return
-        last, sample = self._motion.latest, self._motion.measure(now, pose, correction)
-        if last and is_jump(last, sample, last.odometry, sample.odometry):
+        if self._senses.take_odometry(now, pose, correction, max(age, 0.0)):
             self._monitor.forget()  # its points were in the frame that has just been reset
-            self._scan.feed(now, "the odometry jumped; waiting for the next scan")
 
     def set_scan(self, now: float, scan: Scan, age: float = 0.0) -> None:
         """`age` is how long ago the scan was taken."""
-        taken = now - max(age, 0.0)
-        sample = self._motion.at(taken)
-        if sample is None or self._odometry.fault(now):
-            return  # there is no telling where its returns are
-        self._scan.feed(taken, scan_fault(scan, sample.pose, self._router.map))
-        if not self._scan.fault(now):
-            self._monitor.see(taken, scan, sample.odometry)
-            self._router.sighting = Sighting(taken, scan, sample.pose)
+        if sighting := self._senses.take_scan(now, scan, max(age, 0.0), self._router.map):
+            self._monitor.see(sighting.time, sighting.scan, sighting.odometry)
+            self._router.sighting = sighting
             if self._trip:
-                self._trip.see(sample, scan)
+                self._trip.see(sighting)
 
     def set_goal(self, now: float, x: float, y: float, yaw: float | None = None) -> None:
         """Go to this pose in the map. With no `yaw`, any heading will do."""
@@ -128,7 +115,8 @@ class Navigator:
         if self._trip:
             self._trip.redirect(now, Goal(x, y, yaw))
         else:
-            self._trip = Trip(now, Goal(x, y, yaw), self.settings, self._motion, self._monitor)
+            self._senses.try_again(now)
+            self._trip = Trip(now, Goal(x, y, yaw), self.settings, self._senses, self._monitor)
         self._crashed = ""
 
     def cancel(self) -> None:
@@ -183,11 +171,14 @@ class Navigator:
         rehearsal.set_goal(0.0, 2.5, 1.5)
         for tick in range(4):
             now, ahead = 0.4 * tick, np.full(41, 1.0 if tick == 2 else 4.5)
+            ahead[:5] = math.nan  # silent beams have kernels of their own
             rehearsal.set_odometry(now, Pose(0.5, 0.2, 0.6))
             rehearsal.set_scan(now, Scan(ahead, -0.4, 0.02, 0.1, 5.0))
             rehearsal.command(now)
             rehearsal.work()
         rehearsal.travel_times()
+        wall = patches(Scan(2 / np.cos(np.linspace(-1, 1, 101)), -1.0, 0.02, 0.1, 5.0))
+        match(wall, wall, IDENTITY)
 
     def _drive(self, trip: Trip, now: float, gap: float) -> Command:
         elapsed = min(gap, 2 / self.settings.control_rate)
@@ -208,9 +199,7 @@ class Navigator:
         return command
 
     def _fault(self, now: float) -> str:
-        if fault := self._odometry.fault(now):
-            return fault
-        if self.settings.use_lidar and (fault := self._scan.fault(now)):
+        if fault := self._senses.fault(now):
             return fault
         return "" if self._router.map or self._router.mapless else "no map has arrived"
 

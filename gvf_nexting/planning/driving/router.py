@@ -17,10 +17,10 @@ from gvf_nexting.planning.driving.learning.place import Place
 from gvf_nexting.planning.driving.learning.terrain import OPEN_FLOOR, Terrain
 from gvf_nexting.planning.driving.perception.motion import Motion
 from gvf_nexting.planning.driving.perception.obstacles import Obstacles
+from gvf_nexting.planning.driving.perception.senses import Sighting
 from gvf_nexting.planning.driving.route import SPACING, Goal, Route
-from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.failures import GoalOffMap
+from gvf_nexting.planning.failures import GoalOffMap, StartBlocked, StartOffMap, Unreachable
 from gvf_nexting.planning.maps import OccupancyMap
 
 REPLAN_PERIOD = 0.5  # seconds, at least, between plans that obstacles prompt
@@ -30,12 +30,9 @@ OPENING_PERIOD = 3.0  # seconds, at least, between looks for a better way
 OPENING = 4  # obstacle points that must go before a better way may have opened
 EVENTS_PER_LESSON = 50
 MAPLESS_RANGE = 100.0  # metres
-
-
-class Sighting(NamedTuple):
-    time: float
-    scan: Scan
-    pose: Pose  # the robot's, in the map
+# Seconds out of sight after which an obstacle may have gone, so that a new goal ignores it.
+EXPIRY, MAPLESS_EXPIRY = 120.0, 600.0  # with no map, most obstacles are walls
+SUSPECT = 5.0  # seconds on either side of a jump in which the pose may be wrong
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +66,8 @@ class Router:
         self._map: OccupancyMap | None = None
         self._sighting: Sighting | None = None
         self._layers: Layers | None = None
-        self._obstacles = Obstacles()
+        self._obstacles = Obstacles(settings.robot_radius)
+        self._jumped = -math.inf
         self._outdated, self._planned_at, self._most_obstacles = False, -math.inf, 0
 
     def work(self) -> bool:
@@ -89,6 +87,8 @@ class Router:
         is_new = self.answer is None or self.answer.request is not request
         if is_new or (self._outdated and abs(sample.time - self._planned_at) >= REPLAN_PERIOD):
             if is_new:
+                expiry = MAPLESS_EXPIRY if self._map is None else EXPIRY
+                self._obstacles.forget(self._obstacles.last_seen < request.since - expiry)
                 self._recall()
             self.answer = self._answer(request, sample.pose)
             self._outdated, self._planned_at = self.answer.route is None, sample.time
@@ -108,7 +108,7 @@ class Router:
 
     def _take_map(self, occupancy: OccupancyMap) -> None:
         if self._map is None:  # until now, what passed for the map frame may have been another
-            self._obstacles = Obstacles()
+            self._obstacles = Obstacles(self._settings.robot_radius)
         self._map, self._layers, self._outdated = occupancy, None, True
         self._memory.enter(Place.of_map(occupancy))
         self._recall()
@@ -123,7 +123,10 @@ class Router:
         self._sighting = sighting
         if self._map is None and not self.mapless:
             return
-        new = self._obstacles.see(*sighting, self._map)
+        if self._jumped != self._motion.jumped and sighting.time >= self._motion.jumped:
+            self._jumped, self._outdated = self._motion.jumped, True
+            self._obstacles.forget(self._obstacles.last_seen > self._jumped - SUSPECT)
+        new = self._obstacles.see(sighting, self._map)
         self._most_obstacles = max(self._most_obstacles, len(self._obstacles.points))
         opened = self._most_obstacles - len(self._obstacles.points) >= OPENING
         if opened and abs(sighting.time - self._planned_at) >= OPENING_PERIOD:
@@ -139,10 +142,14 @@ class Router:
             route = self._route_among_obstacles(layers, request, pose)
             if route is None:  # raises if the map itself has no way
                 self._route(layers, request.goal, pose, np.empty((0, 2)))
+        except (StartBlocked, StartOffMap) as error:
+            return Answer(request, None, f"the robot may be badly localised: {error}")
+        except Unreachable as error:  # perhaps only from a wrong pose
+            return Answer(request, None, str(error), self._motion.jumped < request.since - SUSPECT)
         except NextingError as error:
             return Answer(request, None, str(error), final=True)
         # Obstacles seen before this goal was given may have left since: go and see.
-        if route is None and self._obstacles.forget_before(request.since):
+        if route is None and self._obstacles.forget(self._obstacles.last_seen < request.since):
             return self._answer(request, pose)
         return Answer(
             request, route, "" if route else "obstacles seen by the lidar close every way"

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
+
+DEGREES = 360
+MAX_SEAM = 75  # degrees short of a circle that count as lost beams; a TurtleBot3's seam is ahead
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +34,31 @@ class Scan:
         geometry = self.angle_min + self.angle_increment + self.range_min
         if not (math.isfinite(geometry) and self.angle_increment and self.mount.is_finite()):
             return beams[:0]
-        _clean(beams, float(self.range_min), float(self.range_max))
-        return beams
+        _clean(beams, float(self.range_min), self.reach)
+        seam = DEGREES - len(beams) * self.beam_width
+        missing = round(seam / self.beam_width) if 0 < seam < MAX_SEAM else 0
+        return np.append(beams, np.full(missing, np.nan))
+
+    @property
+    def reach(self) -> float:
+        """`range_max`, which some drivers leave at zero."""
+        return float(self.range_max) if self.range_max > self.range_min else math.inf
+
+    @property
+    def beam_width(self) -> float:
+        """In degrees."""
+        return abs(math.degrees(self.angle_increment))
+
+    @cached_property
+    def bearings(self) -> Floats:
+        """Each beam's direction from the robot's heading."""
+        _, _, first, step = self._fan(IDENTITY)
+        return first + step * np.arange(len(self.beams), dtype=np.float64)
+
+    @cached_property
+    def degrees(self) -> NDArray[np.intp]:
+        """The same in whole degrees, which stay put when the number of beams changes."""
+        return np.rint(np.degrees(self.bearings)).astype(np.intp) % DEGREES
 
     @cached_property
     def returns(self) -> Floats:
@@ -50,10 +76,17 @@ class Scan:
         """
         return _beside(np.ascontiguousarray(points), self.beams, *self._fan(robot))
 
+    def nearest(self, points: Floats, robot: Pose) -> tuple[Floats, NDArray[np.intp]]:
+        """Each point's distance from the lidar, and the beam that points at it, or −1."""
+        x, y, first, step = self._fan(robot)
+        dx, dy = (points - (x, y)).T
+        beams = ((np.arctan2(dy, dx) - first) / step + 0.5) % (math.tau / abs(step))
+        return np.hypot(dx, dy), np.where(beams < len(self.beams), beams, -1).astype(np.intp)
+
     def faces_forward(self) -> bool:
         """Whether the field of view takes in the way ahead."""
         _, _, first, step = self._fan(IDENTITY)
-        return _beam_index(0.0, first, step) <= len(self.beams)
+        return _beam_index(0.0, first, step) <= len(self.beams) + 0.5
 
     def ends(self, ranges: Floats) -> Floats:
         """Points (n, 2) in the robot's frame, one for each beam whose given range is finite."""

@@ -9,24 +9,32 @@ from gvf_nexting.planning.driving.control.recovery import Cause, Recovery
 from gvf_nexting.planning.driving.control.velocity_limiter import VelocityLimiter
 from gvf_nexting.planning.driving.learning.experience import Move, Stall
 from gvf_nexting.planning.driving.learning.moves import MoveRecorder
-from gvf_nexting.planning.driving.perception.motion import Motion, Sample
+from gvf_nexting.planning.driving.perception.motion import Sample
+from gvf_nexting.planning.driving.perception.senses import Senses, Sighting
 from gvf_nexting.planning.driving.perception.stalls import StallDetector
 from gvf_nexting.planning.driving.route import Goal
 from gvf_nexting.planning.driving.router import Answer, Request
-from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.status import STOP, Command, State, Status
+from gvf_nexting.planning.driving.status import (
+    BLIND,
+    BLOCKED,
+    DRIFTING,
+    DRIVING,
+    HELD,
+    STALLED,
+    STOP,
+    Command,
+    State,
+    Status,
+)
 
 OFF_ROUTE = 0.6  # metres from the route at which it plans afresh
 PROGRESS = 0.3  # metres that count as getting somewhere
 TOO_TIGHT = 6.0  # seconds of being held back by the collision monitor that count as a stall
 MAX_STALLS = 20
+SETTLE = 2.5  # seconds after a jump in which the pose is not trusted to end a trip
+LOOK_RATE = 1.0  # rad/s, when it turns to test its lidar
 STALL_REACH = 0.25  # metres ahead of the robot's centre at which a stall is recorded
-
-DRIVING = Status(State.DRIVING)
-BLOCKED = Status(State.WAITING, "an obstacle is in the way")
-STALLED = Status(State.RECOVERING, "stalled: the robot does not move as commanded")
-HELD = Status(State.RECOVERING, "stalled: the robot does not obey; is it stopped or overridden?")
 
 
 class Trip:
@@ -37,21 +45,26 @@ class Trip:
         now: float,
         goal: Goal,
         settings: PlannerSettings,
-        motion: Motion,
+        senses: Senses,
         monitor: CollisionMonitor,
     ) -> None:
         self.request = Request(goal, now)
         self.status = Status(State.PLANNING)
         self.follower: Follower | None = None
         self.events: list[Move | Stall] = []
-        self._settings, self._motion, self._monitor = settings, motion, monitor
+        self._settings, self._senses, self._monitor = settings, senses, monitor
+        self._motion = motion = senses.motion
         self._recorder, self._detector = MoveRecorder(settings.max_speed), StallDetector(motion)
         self._recovery: Recovery | None = None
         self._answer: Answer | None = None
-        self._limiter = VelocityLimiter(settings, motion, monitor)
+        self._limiter = VelocityLimiter(settings, senses, monitor)
         self._stalls = 0
         self._milestone: Sample | None = None
         self._time_since_milestone = self._time_blocked = 0.0
+        self._turn_left = (
+            math.tau
+        )  # radians; spent on a look that proves nothing, earned by driving
+        self._lateness, self._reason, self._was_stopped = senses.lateness, "", False
 
     def redirect(self, now: float, goal: Goal) -> None:
         """Change the goal. A stall carries over, or a stream of goals would hide it."""
@@ -61,8 +74,8 @@ class Trip:
         if self._recovery is None:
             self.status = Status(State.PLANNING)
 
-    def see(self, sample: Sample, scan: Scan) -> None:
-        self._detector.see(sample, scan)
+    def see(self, sighting: Sighting) -> None:
+        self._detector.see(sighting)
 
     def wait(self, elapsed: float, reason: str) -> Command:
         """Stop at once, because something that driving relies on is missing."""
@@ -70,7 +83,7 @@ class Trip:
         self._detector.reset()
         if self._recovery:
             self._recovery.interrupt()
-        self.status = Status(State.WAITING, reason)
+        self.status, self._was_stopped = Status(State.WAITING, reason), True
         self._lose_patience(elapsed)
         return STOP
 
@@ -81,14 +94,16 @@ class Trip:
                 self.follower = answer.route and Follower(
                     answer.route, self._settings, self._monitor
                 )
+        if self._was_stopped and now < self._motion.commands.braking_until:
+            return self.wait(elapsed, self.status.reason)  # it cannot tell yet where it has got to
+        self._was_stopped = False
         if self._recovery is None and self._detector.stalled(now, sample):
             self._stall(sample)
             return STOP  # no ramp: the robot is standing still already
         wanted = self._recover(self._recovery, sample) if self._recovery else self._follow(sample)
-        if self._milestone is None or abs(sample.position - self._milestone.position) > PROGRESS:
-            self._milestone, self._time_since_milestone, self._time_blocked = sample, 0.0, 0.0
+        self._note_progress(sample)
         self._lose_patience(elapsed)
-        self._time_blocked += elapsed * self._limiter.blocked
+        self._time_blocked += elapsed * (self.status in (BLOCKED, DRIFTING))
         return self._limiter.limit(wanted, elapsed, sample, age=max(now - sample.time, 0.0))
 
     def _follow(self, sample: Sample) -> Command:
@@ -98,11 +113,15 @@ class Trip:
             else:
                 state = State.FAILED if self._answer.final else State.WAITING
                 self.status = Status(state, self._answer.problem)
+                return self._look_around(self._senses.blindness.has_doubts) or STOP
             return STOP
-        wanted = self.follower.command(sample, self._motion.drift, self._limiter.blocked)
-        if (
-            self._time_blocked > TOO_TIGHT
-        ):  # the plan sees a way that the collision monitor will not take
+        untested = self.status == BLIND and not self._senses.blindness.tested_ahead
+        if look := self._look_around(untested or self._senses.body.unsure):
+            return look
+        wanted = self.follower.command(
+            sample, self._senses.drift, self._motion.command.speed, bool(self._limiter.blocked)
+        )
+        if self._time_blocked > TOO_TIGHT:  # the plan sees a way that the monitor will not take
             self._replan(avoiding=sample)
             return STOP
         if self.follower.off_route > OFF_ROUTE:
@@ -110,21 +129,40 @@ class Trip:
             return STOP
         if move := self._recorder.record(sample, self._motion.command.speed):
             self.events.append(move)
-        self.status = BLOCKED if self._limiter.blocked else DRIVING
-        if wanted is None and self._motion.command == STOP:
+        self.status = self._limiter.blocked or DRIVING
+        settled = not 0 <= sample.time - self._motion.jumped < SETTLE
+        if wanted is None and self._motion.command == STOP and settled:
             self.status = Status(State.ARRIVED)
         return wanted or STOP
+
+    def _look_around(self, unsure: bool) -> Command | None:
+        """Turning shows whether silent beams work, and whether a near return is the robot's own."""
+        if not unsure and self._turn_left > 0:
+            self._turn_left = math.tau
+        if not unsure or self.status.state is not State.WAITING or self._turn_left <= 0:
+            return None
+        rate = min(LOOK_RATE, self._settings.max_turn_rate)
+        self._turn_left -= rate / self._settings.control_rate
+        return Command(0.0, rate)
+
+    def _note_progress(self, sample: Sample) -> None:
+        """By odometry, since a pose that jumps about has got nowhere."""
+        if self._milestone is None or sample.odometry.distance(self._milestone.odometry) > PROGRESS:
+            self._milestone, self._time_since_milestone, self._time_blocked = sample, 0.0, 0.0
+            self._reason, self._turn_left = "", min(self._turn_left + math.pi / 2, math.tau)
 
     def _stall(self, sample: Sample) -> None:
         self._recovery = Recovery(sample, self._motion.command.speed > 0, self._settings)
         self._recorder.discard()
         self._detector.reset()
-        self._stalls += 1
+        self._stalls, self._lateness = self._stalls + 1, self._senses.lateness
         self.status = STALLED
         if self._stalls > MAX_STALLS:
-            self.status = Status(State.FAILED, f"the robot stalled {self._stalls} times on the way")
+            self._give_up(f"the robot stalled {self._stalls} times on the way")
 
     def _recover(self, recovery: Recovery, sample: Sample) -> Command:
+        if self._senses.lateness > self._lateness + 0.1:  # it had moved, but the news was late
+            recovery.interrupt()
         wanted = recovery.command(sample, self._limiter.may_reverse(sample))
         self.status = HELD if recovery.held else STALLED
         if wanted is None:
@@ -144,8 +182,12 @@ class Trip:
         if self.status.state in (State.ARRIVED, State.FAILED):
             return
         self._time_since_milestone += elapsed
+        self._reason = self.status.reason or self._reason
         settings = self._settings
         needed = PROGRESS / settings.max_speed + math.pi / settings.max_turn_rate
         if self._time_since_milestone > settings.patience + needed * (self.status == DRIVING):
-            why = f": {self.status.reason}" if self.status.reason else ""
-            self.status = Status(State.FAILED, f"no progress for {settings.patience:g} s{why}")
+            self._give_up(f"no progress for {settings.patience:g} s", self._reason)
+
+    def _give_up(self, *reasons: str) -> None:
+        reason, drift = ": ".join(filter(None, reasons)), abs(self._senses.drift)
+        self.status = Status(State.FAILED, reason + f"; the drift is {drift:.2f} m/s" * (drift > 0))

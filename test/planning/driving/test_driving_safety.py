@@ -150,13 +150,13 @@ def test_stops_for_a_sudden_obstacle_even_if_planning_never_answers(speed, gap, 
 
 @pytest.mark.parametrize("unmeasured", [math.nan, math.inf, 0.0])
 def test_what_enters_the_blind_zone_of_the_lidar_is_not_forgotten(unmeasured):
-    guard = CollisionMonitor(PlannerSettings())
-    guard.see(0.0, Scan([0.45] * 5, -0.1, 0.05, 0.4, 5.0), IDENTITY)
+    monitor = CollisionMonitor(PlannerSettings())
+    monitor.see(0.0, Scan([0.45] * 5, -0.1, 0.05, 0.4, 5.0), IDENTITY)
     closer = Pose(0.2, 0.0, 0.0)
-    guard.see(60.0, Scan([unmeasured] * 41, -1.0, 0.05, 0.4, 5.0), closer)
-    assert guard.speed_limit(closer, 0.0, 0.0, 0.0) == 0
-    guard.see(61.0, Scan([3.0] * 41, -1.0, 0.05, 0.4, 5.0), closer)
-    assert guard.speed_limit(closer, 0.0, 0.0, 0.0) > 0.22
+    monitor.see(60.0, Scan([unmeasured] * 41, -1.0, 0.05, 0.4, 5.0), closer)
+    assert monitor.speed_limit(closer, 0.0, 0.0, 0.0).speed == 0
+    monitor.see(61.0, Scan([3.0] * 41, -1.0, 0.05, 0.4, 5.0), closer)
+    assert monitor.speed_limit(closer, 0.0, 0.0, 0.0).speed > 0.22
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -166,10 +166,10 @@ def test_braking_from_the_speed_limit_touches_nothing(seed):
     limits = []
     for _ in range(40):
         ranges = np.where(rng.random(90) < 0.1, rng.uniform(0.26, 1.5, 90), np.inf)
-        scan, guard = Scan(ranges, 0.0, math.tau / 90, 0.05, 9.0), CollisionMonitor(settings)
-        guard.see(0.0, scan, IDENTITY)
+        scan, monitor = Scan(ranges, 0.0, math.tau / 90, 0.05, 9.0), CollisionMonitor(settings)
+        monitor.see(0.0, scan, IDENTITY)
         curvature = rng.uniform(-1.5, 1.5)
-        limits.append(speed := min(guard.speed_limit(IDENTITY, 0.0, curvature, 0.0), 1.0))
+        limits.append(speed := min(monitor.speed_limit(IDENTITY, 0.0, curvature, 0.0).speed, 1.0))
         distance = speed * MOTOR_DELAY + speed**2 / (2 * settings.max_acceleration)
         angles = np.linspace(0, distance, 100) * curvature
         arc = np.column_stack([np.sin(angles), 1 - np.cos(angles)]) / curvature
@@ -284,7 +284,7 @@ def test_slipping_on_a_slow_floor_is_not_a_stall():
         (Lidar(), False, True),
         (Lidar(), True, False),
         (Lidar(field_of_view=4.7), False, False),
-        (Lidar(range_max=1.6), False, False),
+        (Lidar(range_max=1.6), False, True),
     ],
 )
 def test_backs_off_only_into_space_seen_to_be_free(lidar, behind, reverses):

@@ -213,11 +213,12 @@ def compiled():
     kernels = [k for k in gc.get_objects() if type(k).__name__ == "CPUDispatcher"]
     return {k: len(k.signatures) for k in kernels if ".planning." in k.__module__}
 
+Robot(room(), WEST).scan()  # the simulator casts rays on another type of grid
 Navigator().warm_up()
 before = compiled()
 things = Barrier(NEAR_DOOR), Obstacle(Disc(6, 2.5, 0.2))
 assert drive(*setup(room(*TWO_DOORS), *things), EAST).arrived
-assert before and compiled() == before
+assert before and compiled() == before, [k for k in compiled().items() if k not in before.items()]
 """
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
 

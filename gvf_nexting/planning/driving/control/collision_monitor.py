@@ -4,11 +4,13 @@ It works in the odometry frame, so a wrong map or a wrong localisation cannot mi
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.jit import kernel
+from gvf_nexting.planning.driving.control.coverage import Coverage
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
@@ -18,8 +20,14 @@ STOP_MARGIN = 0.04  # and in addition ahead of it
 MOTOR_DELAY = 0.2  # seconds from sending a command to the wheels following it
 CRAWL = 0.02  # m/s; slower than this, wheels stick
 COMFORT = 0.09  # metres beside the robot that are worth a swerve
+LEEWAY = 0.28  # and that are worth a small one, as a sudden drift takes this much to counter
 RECALL = 1.0  # seconds for which a point outlives its beam
-MAX_BLIND_ANGLE = math.radians(15)  # of the space behind, when reversing
+UNSEEN_RECALL = 10.0  # and where no beam can tell whether it is still there
+
+
+class Limit(NamedTuple):
+    speed: float
+    by_blindness: bool = False  # whether unseen space sets it, and not an obstacle
 
 
 class CollisionMonitor:
@@ -29,56 +37,50 @@ class CollisionMonitor:
         self._radius, self._braking = settings.robot_radius, settings.max_acceleration
         self._delay = MOTOR_DELAY + 1 / settings.control_rate
         speed = settings.max_speed
-        unseen = speed * (self._delay + settings.odometry_timeout + settings.scan_timeout)
+        unseen = speed * (self._delay + 2 * settings.odometry_timeout + settings.scan_timeout)
         self._reach = self._radius + 0.5 + unseen + speed**2 / (2 * self._braking)
+        self._memory = settings.scan_timeout if settings.use_lidar else None
+        self.forget()
+
+    def forget(self) -> None:
         self._points, self._seen = np.empty((0, 2)), np.empty(0)
-        self._scan: Scan | None = None
+        self._coverage = Coverage(self._radius, self._memory) if self._memory else None
 
     def see(self, now: float, scan: Scan, odometry: Pose) -> None:
         """Take in a scan. Earlier points stay where it is blind, as it is right by the lidar."""
         earlier = self._points[: len(self._seen)]
         distances, beams = scan.beside(earlier, odometry)
         in_blind_zone = distances < scan.range_min + STOP_MARGIN
-        kept = ~np.isfinite(beams).all(axis=1) & (in_blind_zone | (abs(now - self._seen) < RECALL))
+        recall = np.where(np.isnan(beams).all(axis=1), UNSEEN_RECALL, RECALL)
+        kept = ~np.isfinite(beams).all(axis=1) & (in_blind_zone | (abs(now - self._seen) < recall))
         fresh = _within(scan.returns, self._reach, *odometry)
         # What is too close to measure has no known place, so it counts for this scan alone.
         touching = _within(scan.too_close(), self._reach, *odometry)
         self._points = np.concatenate([fresh, earlier[kept], touching])
         self._seen = np.concatenate([np.full(len(fresh), now), self._seen[kept]])
-        self._scan = scan
+        if self._coverage:
+            self._coverage.see(now, scan, odometry)
 
-    def forget(self) -> None:
-        self._points, self._seen, self._scan = np.empty((0, 2)), np.empty(0), None
-
-    def speed_limit(self, odometry: Pose, course: float, curvature: float, age: float) -> float:
+    def speed_limit(
+        self, odometry: Pose, course: float, curvature: float, age: float, margin: float = 0.0
+    ) -> Limit:
         """The speed from which it can still stop, setting off at `course` from its heading.
 
         `age` is the odometry's, since the robot has moved on in that time.
         """
         x, y, yaw = odometry
-        radius = self._radius + SIDE_MARGIN
+        radius = self._radius + SIDE_MARGIN + margin
         room = _room(self._points, x, y, yaw + course, curvature, radius, self._reach) - STOP_MARGIN
-        if self._scan and self._scan.range_max < math.inf:
-            room = min(room, self._scan.range_max - radius)
+        seen = self._coverage.room(odometry, course, curvature, room) if self._coverage else room
         # The speed v at which v·delay + v²/(2·braking) uses up the room.
         lost = self._braking * (self._delay + age)
-        speed = math.sqrt(lost**2 + 2 * self._braking * max(room, 0.0)) - lost
-        return speed if speed >= CRAWL else 0.0
+        speed = math.sqrt(lost**2 + 2 * self._braking * max(seen, 0.0)) - lost
+        return Limit(speed if speed >= CRAWL else 0.0, seen < room)
 
     def swerve(self, odometry: Pose, bearing: float, distance: float) -> float:
         """The bearing near this one along which the robot passes things most comfortably."""
         x, y, yaw = odometry
         return bearing + _swerve(self._points, x, y, yaw + bearing, distance, self._radius)
-
-    def sees_behind(self) -> bool:
-        """Whether the last scan has returns from all across the space behind the robot."""
-        if self._scan is None:
-            return False
-        sectors = round(math.pi / MAX_BLIND_ANGLE)
-        angles = np.linspace(math.pi / 2, 3 * math.pi / 2, 5 * sectors)
-        rim = (self._radius + STOP_MARGIN) * np.column_stack([np.cos(angles), np.sin(angles)])
-        _, beams = self._scan.beside(rim)
-        return bool(np.isfinite(beams).reshape(sectors, -1).any(axis=1).all())
 
 
 @kernel
@@ -140,7 +142,8 @@ def _swerve(
             if ahead > 0:
                 nearest = min(nearest, max(ahead - distance, 0.0) ** 2 + aside**2)
         gap = math.sqrt(nearest) - radius
-        cost = abs(turn) + 8 * max(COMFORT - gap, 0.0) + (1.0 if gap < SIDE_MARGIN else 0.0)
+        cost = abs(turn) + 6 * max(COMFORT - gap, 0.0) + 2 * max(LEEWAY - gap, 0.0)
+        cost += 1.0 if gap < SIDE_MARGIN else 0.0
         if cost < best_cost:
             best, best_cost = turn, cost
     return best

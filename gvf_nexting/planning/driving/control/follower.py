@@ -14,6 +14,8 @@ TURN_GAIN = 2.5  # rad/s for each radian of error
 TURN_ON_THE_SPOT = 1.0  # radians of error at which the robot stops to turn
 GENTLE = 0.6  # the share of the braking limits that is planned on, which leaves room for lag
 NEARLY_THERE = 8  # route points
+HEADWAY = 0.25  # the least speed over the ground, as a share of that of the wheels
+SOON = 0.15  # m/s above the present speed for which it steers against a drift
 MAX_CRAB = 0.95  # the share of its speed that the robot will spend against a drift
 
 
@@ -33,8 +35,10 @@ class Follower:
         """Whether it is steering straight for the goal, so that no new route could help."""
         return self.progress > 0 and len(self._points) - self.progress <= NEARLY_THERE
 
-    def command(self, sample: Sample, drift: complex, blocked: bool) -> Command | None:
-        """The velocity to aim for, or None on arrival."""
+    def command(
+        self, sample: Sample, drift: complex, moving: float, blocked: bool
+    ) -> Command | None:
+        """The velocity to aim for, or None on arrival. `moving` is the present speed."""
         settings, goal, pose = self._settings, self.route.goal, sample.pose
         self._advance(sample.position)
         target = self._points[self._targets[self.progress]]
@@ -47,15 +51,28 @@ class Follower:
             return Command(0.0, self._turn_rate(error))
 
         bearing = self._monitor.swerve(sample.odometry, bearing, abs(target - sample.position))
-        crab = (drift / cmath.rect(settings.max_speed, pose.yaw + bearing)).imag
-        error = wrap(bearing - math.asin(min(max(crab, -MAX_CRAB), MAX_CRAB)))
         left = abs(self._points[-1] - sample.position)
         braking = math.sqrt(2 * GENTLE * settings.max_acceleration * left)
         speed = min(float(self.route.speeds[self.progress]), braking)
+        if drift:
+            relative = drift / cmath.rect(1.0, pose.yaw + bearing)
+            bearing += self._against(relative, min(speed, moving + SOON))[1]
+            speed = self._against(relative, speed)[0]
+        error = wrap(bearing)
         alignment = max(1 - (error / TURN_ON_THE_SPOT) ** 2, 0.0)
-        if abs(drift) > settings.max_speed / 2:  # to slow down here is to be carried off
+        if abs(drift) > speed / 2:  # to slow down here is to be carried off
             alignment = float(abs(error) < TURN_ON_THE_SPOT / 2)
         return Command(speed * alignment, self._turn_rate(error))
+
+    def _against(self, drift: complex, speed: float) -> tuple[float, float]:
+        """The wheels' speed, and their angle to the course, that make good this speed along it."""
+        top = self._settings.max_speed
+        aside = min(max(-drift.imag, -MAX_CRAB * top), MAX_CRAB * top)
+        along = min(max(speed - drift.real, speed / 2), math.sqrt(top**2 - aside**2))
+        wheels = complex(along, aside)
+        while abs(wheels + drift) < HEADWAY * abs(wheels):  # it would all but stand still: tack
+            wheels *= cmath.rect(1.0, math.copysign(0.03, cmath.phase(-wheels / drift)))
+        return cmath.polar(wheels)
 
     def time_left(self, pose: Pose) -> float:
         """Seconds of driving, and of turning on the spot before and after it."""

@@ -3,69 +3,102 @@
 import cmath
 import math
 
-from gvf_nexting.planning.driving.control.collision_monitor import CRAWL, CollisionMonitor
-from gvf_nexting.planning.driving.perception.drift import ROLLING
-from gvf_nexting.planning.driving.perception.motion import Motion, Sample
+from gvf_nexting.planning.driving.control.collision_monitor import CRAWL, CollisionMonitor, Limit
+from gvf_nexting.planning.driving.perception.commands import ROLLING
+from gvf_nexting.planning.driving.perception.motion import Sample
+from gvf_nexting.planning.driving.perception.senses import Senses
+from gvf_nexting.planning.driving.perception.slip import MAX_SLIP
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.driving.status import Command
+from gvf_nexting.planning.driving.status import BLIND, BLOCKED, DRIFTING, Command, Status
 
 SLIDING = 0.03  # m/s in a direction that was not commanded
 STRAIGHT = 0.05  # rad/s
+DOUBT = 0.2  # seconds of drift that are kept as an extra margin, as its course is never exact
+BLIND_RUN = 0.15  # metres that the robot may cover in the time by which its senses are late
 
 
 class VelocityLimiter:
-    """Keeps within the acceleration limits, unless only breaking them stops the robot in time."""
+    """Keeps within the acceleration limits, unless only breaking them avoids a collision."""
 
     def __init__(
-        self, settings: PlannerSettings, motion: Motion, monitor: CollisionMonitor
+        self, settings: PlannerSettings, senses: Senses, monitor: CollisionMonitor
     ) -> None:
-        self.blocked = False  # whether the last command was held to no speed at all
-        self._settings, self._motion, self._monitor = settings, motion, monitor
+        self.blocked: Status | None = None  # why the last command was held to no speed at all
+        self._settings, self._senses, self._monitor = settings, senses, monitor
 
     def limit(self, wanted: Command, elapsed: float, sample: Sample, age: float) -> Command:
         """`elapsed` is the time since the last command, and `age` is the sample's."""
-        last, settings = self._motion.command, self._settings
+        last, settings = self._senses.motion.command, self._settings
+        if self._senses.lateness * wanted.speed > BLIND_RUN:
+            wanted = wanted._replace(speed=BLIND_RUN / self._senses.lateness)
         speed = _towards(last.speed, wanted.speed, settings.max_acceleration * elapsed)
         turn_rate = _towards(
             last.turn_rate, wanted.turn_rate, settings.max_turn_acceleration * elapsed
         )
+        if sample.time < self._senses.motion.commands.braking_until:
+            turn_rate = self._evasion(turn_rate, sample, age)
+        self.blocked = None
         if speed == 0:
-            self.blocked = False
             return Command(0.0, turn_rate)
         limit = self._ahead(speed, turn_rate, sample, age) if speed > 0 else self._back(sample, age)
-        self.blocked = limit == 0 or self._slides_into_something(
-            min(wanted.speed, limit), sample, age
-        )
-        return Command(0.0 if self.blocked else min(max(speed, -limit), limit), turn_rate)
+        if limit.speed == 0:
+            self.blocked = BLIND if limit.by_blindness else BLOCKED
+        else:
+            self.blocked = self._slide(min(wanted.speed, limit.speed), sample, age)
+        speed = 0.0 if self.blocked else min(max(speed, -limit.speed), limit.speed)
+        return Command(speed, turn_rate)
 
     def may_reverse(self, sample: Sample) -> bool:
-        return not self._motion.drift and self._back(sample, age=0.5) >= 2 * CRAWL
+        return not self._senses.drift and self._back(sample, age=0.5).speed >= 2 * CRAWL
 
-    def _ahead(self, speed: float, turn_rate: float, sample: Sample, age: float) -> float:
+    def _evasion(self, wanted: float, sample: Sample, age: float) -> float:
+        """After a sudden stop the robot rolls on, and steering may be all that can save it."""
+        speed, top = self._senses.motion.velocity(sample).real, self._settings.max_turn_rate
+        if speed < ROLLING:
+            return wanted
+        drift = self._drift(sample)
+        course = cmath.phase(speed / 2 + drift)  # on average, until it has stopped
+
+        def safety(turn_rate: float) -> float:
+            limit = self._monitor.speed_limit(sample.odometry, course, turn_rate / speed, age)
+            return min(limit.speed, speed)
+
+        turn_rates = wanted, 0.0, top / 3, -top / 3, top, -top
+        return max((rate for rate in turn_rates if rate * drift.imag <= 0), key=safety)
+
+    def _drift(self, sample: Sample) -> complex:
+        return self._senses.drift / cmath.rect(1.0, sample.pose.yaw)
+
+    def _ahead(self, speed: float, turn_rate: float, sample: Sample, age: float) -> Limit:
         limit = self._monitor.speed_limit(sample.odometry, 0.0, 0.0, age)
         if abs(turn_rate) < STRAIGHT:
             return limit
         curvature = turn_rate / max(speed, self._settings.max_speed / 2)
         return min(limit, self._monitor.speed_limit(sample.odometry, 0.0, curvature, age))
 
-    def _back(self, sample: Sample, age: float) -> float:
-        if not self._monitor.sees_behind():
-            return 0.0
+    def _back(self, sample: Sample, age: float) -> Limit:
+        if not self._settings.use_lidar:
+            return Limit(0.0, by_blindness=True)
         return self._monitor.speed_limit(sample.odometry, math.pi, 0.0, age)
 
-    def _slides_into_something(self, speed: float, sample: Sample, age: float) -> bool:
+    def _slide(self, speed: float, sample: Sample, age: float) -> Status | None:
         """A robot need not go where its wheels point: check where it is going, and will go."""
-        measured = self._motion.velocity(sample)
+        motion = self._senses.motion
+        measured = motion.velocity(sample)
         astray = abs(measured.imag) > SLIDING or (speed > 0 and measured.real < -SLIDING)
-        velocities = [measured] if astray else []
-        if drift := self._motion.drift / cmath.rect(1.0, sample.pose.yaw):
+        fastest = self._settings.max_speed + MAX_SLIP  # anything more is noise in the pose
+        velocities = [measured] if astray and abs(measured) < fastest else []
+        if drift := self._drift(sample):
             velocities.append(speed + drift)
-            if self._motion.command.speed < ROLLING:  # it loses ground while it gathers speed
+            if motion.command.speed < ROLLING:  # it loses ground while it gathers speed
                 velocities.append(min(speed, ROLLING) + drift)
-        return any(
-            abs(each) > self._monitor.speed_limit(sample.odometry, cmath.phase(each), 0.0, age)
-            for each in velocities
-        )
+            age += self._senses.lateness
+        for velocity in velocities:
+            course, margin = cmath.phase(velocity), DOUBT * abs(drift)
+            limit = self._monitor.speed_limit(sample.odometry, course, 0.0, age, margin)
+            if abs(velocity) > limit.speed:
+                return BLIND if limit.by_blindness else DRIFTING if drift else BLOCKED
+        return None
 
 
 def _towards(value: float, target: float, step: float) -> float:

@@ -3,12 +3,15 @@
 import cmath
 import math
 
-ROLLING = 0.1  # m/s; slower wheels are taken to bring a share of the drift
 LOCAL = 0.5  # metres that the robot must be moved by others for an estimate to lapse
 
 
 class DriftFilter:
-    """A running mean of the velocity that commands do not explain, as x + iy in the map."""
+    """A running mean of the velocity that commands do not explain, as x + iy.
+
+    It is a mean over the time for which the wheels rolled. Standing still shows nothing, and the
+    drift will be there on setting off.
+    """
 
     def __init__(self, lag: float, noise: float) -> None:
         self._lag, self._noise = lag, noise
@@ -24,17 +27,24 @@ class DriftFilter:
         return self._mean if self._pushed else 0j
 
     def update(
-        self, unexplained: complex, elapsed: float, speed: float, yaw: float, doubt: float = 0.0
+        self,
+        unexplained: complex,
+        rolled: float,
+        yaw: float,
+        doubt: float = 0.0,
+        braking: bool = False,
     ) -> None:
         """`doubt` is how far off a position may be, which takes a longer mean to even out."""
-        if speed <= 0:  # standing still shows nothing, and the drift will be there on setting off
-            kept = math.exp(-abs(unexplained) / LOCAL)
+        if rolled <= 0:
+            kept = math.exp(-max(abs(unexplained) - doubt - 0.02, 0.0) / LOCAL)
             self._mean, self._sideways = kept * self._mean, kept * self._sideways
             return
         left = cmath.rect(1.0, yaw + math.pi / 2)
-        exposure = elapsed * min(speed / ROLLING, 1.0)
-        span = max(self._lag, doubt / self._noise) + elapsed
-        self._mean += (unexplained - self._mean * exposure) / span
-        self._sideways += ((unexplained / left).real * left - self._sideways * exposure) / span
+        if braking:  # there is no telling how far ahead the robot should have got
+            known = self._mean * rolled
+            unexplained = known + ((unexplained - known) / left).real * left
+        span = max(self._lag, doubt / self._noise) + rolled
+        self._mean += (unexplained - self._mean * rolled) / span
+        self._sideways += ((unexplained / left).real * left - self._sideways * rolled) / span
         # Heading straight into a drift hides its sideways part, so it lasts while any is left.
         self._pushed = abs(self._mean if self._pushed else self._sideways) > self._noise

@@ -7,7 +7,7 @@ from collections import deque
 from typing import NamedTuple
 
 from gvf_nexting.planning.driving.geometry import Pose, wrap
-from gvf_nexting.planning.driving.perception.drift import DriftFilter
+from gvf_nexting.planning.driving.perception.commands import CommandLog
 from gvf_nexting.planning.driving.status import STOP, Command
 
 HISTORY = 4.0  # seconds
@@ -20,7 +20,8 @@ BEYOND_JITTER = 5.0  # standard deviations
 
 class Sample(NamedTuple):
     time: float
-    odometry: Pose
+    wheels: Pose  # odometry as it was reported
+    odometry: Pose  # and with the slip that the lidar has shown
     correction: Pose
     pose: Pose  # in the map
     asked: complex  # sum of all commanded displacements, as x + iy in the map
@@ -29,27 +30,20 @@ class Sample(NamedTuple):
 
     @property
     def position(self) -> complex:
-        return complex(self.pose.x, self.pose.y)
+        return self.pose.position
 
 
 class Motion:
     """The last moments of odometry and commands."""
 
-    def __init__(self) -> None:
+    def __init__(self, braking: float) -> None:
         self.latest: Sample | None = None
-        self.command = STOP
+        self.command, self.commands = STOP, CommandLog(braking)
+        self.jumped = self.odometry_since = -math.inf  # when the pose, and odometry, last jumped
         self.jitter = 0.0  # metres: the standard deviation of white noise on odometry's position
         self._sidesteps: deque[float] = deque(maxlen=JITTER_SAMPLES)
         self._history: deque[Sample] = deque()
         self._asked, self._asked_turn, self._summed_until = 0j, 0.0, math.inf
-        self._odometry_drift = DriftFilter(lag=0.3, noise=0.025)
-        # Localisation corrects seldom and in noisy lumps, so it takes longer to be believed.
-        self._correction_drift = DriftFilter(lag=2.0, noise=0.05)
-
-    @property
-    def drift(self) -> complex:
-        """How the velocity over the ground differs from the commanded one, in the map (m/s)."""
-        return self._odometry_drift.velocity + self._correction_drift.velocity
 
     def velocity(self, sample: Sample) -> complex:
         """What odometry has just measured (m/s): forward + i·leftward."""
@@ -64,27 +58,19 @@ class Motion:
     def ask(self, now: float, command: Command) -> None:
         self._sum_commands(now)
         self.command = command
+        self.commands.add(now, command)
 
-    def measure(self, now: float, odometry: Pose, correction: Pose) -> Sample:
+    def measure(self, now: float, wheels: Pose, odometry: Pose, correction: Pose) -> Sample:
         self._sum_commands(now)
         last, pose = self.latest, correction.compose(odometry)
+        jumps = last.jumps if last else 0
         sample = Sample(
-            now,
-            odometry,
-            correction,
-            pose,
-            self._asked,
-            self._asked_turn,
-            last.jumps if last else 0,
+            now, wheels, odometry, correction, pose, self._asked, self._asked_turn, jumps
         )
-        if last and (
-            is_jump(last, sample, last.pose, pose) or is_jump(last, sample, last.odometry, odometry)
-        ):
-            sample = sample._replace(jumps=last.jumps + 1)
-            self._odometry_drift.reset()
-            self._correction_drift.reset()
-        elif last:
-            self._track_drift(last, sample)
+        if reset := last and is_jump(last, sample, last.odometry, odometry):
+            self.odometry_since = now
+        if last and (reset or is_jump(last, sample, last.pose, pose)):
+            sample, self.jumped = sample._replace(jumps=jumps + 1), now
         if last and now < last.time:
             self._history.clear()
         self.latest = sample
@@ -101,10 +87,10 @@ class Motion:
         return self._history[index - 1] if index else None
 
     def at(self, time: float) -> Sample | None:
-        """The sample nearest in time, of those since the last jump."""
+        """The sample nearest in time, of those since the odometry last jumped."""
         nearest = self.latest
         for sample in reversed(self._history):
-            if nearest is None or sample.jumps != nearest.jumps:
+            if nearest is None or sample.time < self.odometry_since:
                 break
             if abs(sample.time - time) > abs(nearest.time - time):
                 break
@@ -121,17 +107,10 @@ class Motion:
     def _track_jitter(self) -> None:
         """Wheels cannot zigzag sideways from one sample to the next, however those are timed."""
         if len(self._history) >= 3:
-            first, middle, last = (self._history[i].odometry for i in (-3, -2, -1))
+            first, middle, last = (self._history[i].wheels for i in (-3, -2, -1))
             here = middle.inverse()
             self._sidesteps.append(abs(here.compose(first).y + here.compose(last).y))
             self.jitter = statistics.median(self._sidesteps) / (0.6745 * math.sqrt(6))
-
-    def _track_drift(self, last: Sample, sample: Sample) -> None:
-        x, y, _ = last.correction.compose(sample.odometry)
-        slipped = complex(x, y) - last.position - (sample.asked - last.asked)
-        conditions = sample.time - last.time, self.command.speed, sample.pose.yaw
-        self._odometry_drift.update(slipped, *conditions, BEYOND_JITTER * self.jitter)
-        self._correction_drift.update(sample.position - complex(x, y), *conditions)
 
 
 def is_jump(last: Sample, sample: Sample, before: Pose, after: Pose) -> bool:

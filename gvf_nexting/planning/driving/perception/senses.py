@@ -1,37 +1,214 @@
-"""Whether the robot's senses are good enough to drive on."""
+"""Odometry and scans, brought up to date and judged: are they good enough to drive on?"""
 
+import cmath
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gvf_nexting.planning.driving.geometry import Pose
+from gvf_nexting.planning.driving.perception.blindness import BlindnessDetector
+from gvf_nexting.planning.driving.perception.commands import ROLLING
+from gvf_nexting.planning.driving.perception.drift import DriftFilter
+from gvf_nexting.planning.driving.perception.latency import INTERVAL, LagEstimator
+from gvf_nexting.planning.driving.perception.motion import BEYOND_JITTER, JUMP, Motion, Sample
+from gvf_nexting.planning.driving.perception.scan_matching import Match
+from gvf_nexting.planning.driving.perception.self_filter import SelfFilter
+from gvf_nexting.planning.driving.perception.slip import SlipEstimator
 from gvf_nexting.planning.driving.scan import Scan
-from gvf_nexting.planning.maps import FREE, OccupancyMap
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.status import STOP
+from gvf_nexting.planning.maps import OccupancyMap
 
-SURE_RANGE = 0.8  # the share of its range within which a lidar is expected to see a wall
-OPEN_BEAMS = 0.9  # the share of beams that must meet none; the rest allow for errors in the pose
+OVERDUE = 0.25  # metres that the robot may drive after a reading was due
+
+
+class Sighting(NamedTuple):
+    """A scan in which +inf is open space and NaN is unseen, and where the robot was."""
+
+    time: float
+    scan: Scan
+    odometry: Pose
+    pose: Pose  # in the map
+    match: Match | None  # how the robot has moved since an earlier scan,
+    elapsed: float  # which was taken this long before
 
 
 class Watchdog:
-    """Tracks one input: when it last came, and what was wrong with it."""
+    """Tracks one input: when it last came, how late, and what was wrong with it."""
 
     def __init__(self, name: str, timeout: float) -> None:
         self._name, self._timeout = name, timeout
-        self.time, self._fault = math.nan, ""
+        self._time, self._fault = math.nan, ""
+        self.lateness, self._period = 0.0, timeout
 
-    def feed(self, time: float, fault: str) -> None:
-        self.time, self._fault = time, fault
+    def feed(self, time: float, lateness: float, fault: str = "") -> None:
+        if time > self._time:  # the longest of the recent gaps, as readings may come in clumps
+            self._period = min(max(time - self._time, 0.9 * self._period), self._timeout)
+        self._time, self.lateness, self._fault = time, lateness, fault
 
-    def fault(self, now: float) -> str:
+    def fault(self, now: float, speed: float = 0.0) -> str:
         """Why the input cannot be relied on now; empty if it can."""
-        if math.isnan(self.time):
+        if math.isnan(self._time):
             return f"no {self._name} has arrived"
-        if not abs(now - self.time) <= self._timeout:
-            return f"the {self._name} is stale (older than {self._timeout:g} s)"
+        if not abs(now - self._time) <= self._timeout:
+            return f"the {self._name} is stale (none for {self._timeout:g} s)"
+        if (now - self._time - self._period) * speed > OVERDUE:
+            return f"the {self._name} is stale: it is overdue, at this speed"
+        if not self.lateness <= self._timeout + 1e-6:
+            return f"the {self._name} is stale: it comes more than {self._timeout:g} s late"
         return self._fault
 
 
-def odometry_fault(pose: Pose, correction: Pose | None) -> str:
+class Senses:
+    def __init__(self, settings: PlannerSettings) -> None:
+        self.motion = Motion(settings.max_acceleration)
+        self.blindness, self.body = BlindnessDetector(), SelfFilter(settings.robot_radius)
+        self._use_lidar, self._slip = settings.use_lidar, SlipEstimator()
+        self._odometry = Watchdog("odometry", settings.odometry_timeout)
+        self._scan = Watchdog("scan", settings.scan_timeout)
+        self._odometry_lag = LagEstimator(self.motion.commands, settings)
+        self._scan_lag = LagEstimator(self.motion.commands, settings)
+        self._reading: tuple[float, Pose] | None = None  # of odometry, a moment ago
+        self._localised: Sample | None = None
+        # What the wheels show, what the lidar adds, and what only localisation notices. The last
+        # corrects seldom and in noisy lumps, so it takes longer to be believed.
+        self._wheel_drift, self._lidar_drift = DriftFilter(0.2, 0.025), DriftFilter(0.25, 0.04)
+        self._map_drift = DriftFilter(2.0, 0.05)
+
+    @property
+    def drift(self) -> complex:
+        """How the velocity over the ground differs from the commanded one, in the map (m/s)."""
+        sample, local = self.motion.latest, self._wheel_drift.velocity + self._lidar_drift.velocity
+        return self._map_drift.velocity + local * cmath.rect(
+            1.0, sample.correction.yaw if sample else 0
+        )
+
+    @property
+    def lateness(self) -> float:
+        return max(self._odometry.lateness, self._scan.lateness)
+
+    def fault(self, now: float) -> str:
+        speed = self.motion.command.speed
+        return self._odometry.fault(now, speed) or self._scan.fault(now, speed) * self._use_lidar
+
+    def try_again(self, now: float) -> None:
+        """Only motion shows a lag, so one that has stopped the robot must be measured anew."""
+        if self.fault(now):
+            self._odometry_lag.reset()
+            self._scan_lag.reset()
+
+    def take_odometry(self, now: float, pose: Pose, correction: Pose | None, age: float) -> bool:
+        """Returns whether the odometry frame has jumped."""
+        fault = _odometry_fault(pose, correction)
+        if correction is None or fault:
+            self._odometry.feed(now, age, fault)
+            return False
+        self._compare_with_commands(now - age, pose)
+        self._odometry.feed(now, age + self._odometry_lag.lateness)
+
+        commands, measured = self.motion.commands, now - self._odometry.lateness
+        wheels = commands.carry(pose, measured, now)
+        wheels = wheels.shifted(self._wheel_drift.velocity * commands.rolled(measured, now))
+        scanned = now - self._scan.lateness - INTERVAL
+        unseen = self._lidar_drift.velocity * commands.rolled(scanned, now)
+        since, corrected = (
+            self.motion.odometry_since,
+            self._slip.correct(now, wheels, correction, unseen),
+        )
+        self._follow_localiser(self.motion.measure(now, wheels, *corrected))
+        if jumped := since != self.motion.odometry_since:
+            self._slip.forget()
+            self._scan.feed(now, 0.0, "the odometry jumped; waiting for the next scan")
+        return jumped
+
+    def take_scan(
+        self, now: float, scan: Scan, age: float, occupancy: OccupancyMap | None
+    ) -> Sighting | None:
+        lateness = age + self._scan_lag.lateness
+        taken, motion = now - lateness, self.motion
+        sample = motion.at(taken)
+        if sample is None or self._odometry.fault(now):
+            return None  # there is no telling where its returns are
+        if taken < motion.odometry_since - INTERVAL:
+            return None  # it is from before the odometry jumped
+        wheels, odometry, pose = (
+            motion.commands.carry(each, sample.time, taken)
+            for each in (sample.wheels, sample.odometry, sample.pose)
+        )
+        if len(scan.beams):
+            scan = self.blindness.interpret(now, scan, odometry, pose, occupancy)
+            scan = self.body.hide(scan, odometry, motion.command != STOP)
+        self._scan.feed(now, lateness, _scan_fault(scan))
+        if self._scan.fault(now):
+            return None
+        doubt = BEYOND_JITTER * motion.jitter
+        drifting = bool(self._lidar_drift.velocity)
+        then, match = self._slip.see(now - age, scan, wheels, doubt, drifting) or (now - age, None)
+        elapsed = now - age - then
+        if match:
+            shown = match.shows_progress and not self.drift
+            if match.is_firm:
+                self._scan_lag.update(
+                    then, now - age, match.moved.x if shown else math.nan, match.moved.yaw
+                )
+            self._note_drift(
+                self._lidar_drift,
+                self._slip.velocity * elapsed,
+                match.moved,
+                taken - elapsed,
+                taken,
+                wheels.yaw,
+            )
+        return Sighting(taken, scan, odometry, pose, match, elapsed)
+
+    def _compare_with_commands(self, stamp: float, pose: Pose) -> None:
+        then, before = self._reading = self._reading or (stamp, pose)
+        if 0 <= stamp - then < INTERVAL / 2:
+            return
+        self._reading, moved = (stamp, pose), before.inverse().compose(pose)
+        earlier = self._odometry_lag.lateness
+        self._odometry_lag.update(then, stamp, math.nan if self.drift else moved.x, moved.yaw)
+        hidden, commands = self._odometry_lag.lateness, self.motion.commands
+        if hidden != earlier:  # most likely the scan is as late, until it shows otherwise
+            self._scan_lag.reset(hidden)
+        start, end = then - hidden, stamp - hidden
+        expected = commands.carry(before, start, end)
+        if expected.distance(pose) > JUMP:
+            self._wheel_drift.reset()
+            self._lidar_drift.reset()
+        else:
+            self._note_drift(
+                self._wheel_drift, pose.position - expected.position, moved, start, end, pose.yaw
+            )
+
+    def _note_drift(
+        self,
+        drift: DriftFilter,
+        unexplained: complex,
+        moved: Pose,
+        start: float,
+        end: float,
+        yaw: float,
+    ) -> None:
+        commands = self.motion.commands
+        rolled, braking = commands.rolled(start, end), start < commands.braking_until
+        if braking:
+            rolled = max(rolled, min(moved.x / ROLLING, end - start))
+        drift.update(unexplained, rolled, yaw, BEYOND_JITTER * self.motion.jitter, braking)
+
+    def _follow_localiser(self, sample: Sample) -> None:
+        last = self._localised or sample
+        if last is sample or sample.correction != last.correction:
+            self._localised = sample
+            if sample.jumps == last.jumps:
+                late = self._odometry.lateness
+                rolled = self.motion.commands.rolled(last.time - late, sample.time - late)
+                shift = sample.position - last.correction.compose(sample.odometry).position
+                self._map_drift.update(shift, rolled, sample.pose.yaw)
+
+
+def _odometry_fault(pose: Pose, correction: Pose | None) -> str:
     if not pose.is_finite():
         return "the odometry is not finite"
     if correction is None:
@@ -39,22 +216,7 @@ def odometry_fault(pose: Pose, correction: Pose | None) -> str:
     return "" if correction.is_finite() else "the transform to the odometry is not finite"
 
 
-def scan_fault(scan: Scan, pose: Pose, occupancy: OccupancyMap | None) -> str:
-    if not len(scan.returns) and not (occupancy and _open_floor(scan, pose, occupancy)):
-        return "the scan has no usable beam"
+def _scan_fault(scan: Scan) -> str:
+    if np.isnan(scan.beams).all():
+        return "the lidar is blind: the scan has no usable beam"
     return "" if scan.faces_forward() else "the scan does not cover the way ahead"
-
-
-def _open_floor(scan: Scan, pose: Pose, occupancy: OccupancyMap) -> bool:
-    """A broken lidar also sees nothing, so that is believed only where the map agrees."""
-    if 2 * np.count_nonzero(scan.beams == np.inf) <= len(scan.beams):
-        return False
-    reach = SURE_RANGE * scan.range_max
-    if not 0 < reach < max(occupancy.shape) * occupancy.resolution:
-        return False
-    tips = scan.ends(np.full(len(scan.beams), reach))[:: 1 + len(scan.beams) // 100]
-    rays = np.linspace(scan.mount[:2], tips, math.ceil(reach / occupancy.resolution) + 1)
-    rows, cols = occupancy.cell_of(pose.apply(rays))
-    free = occupancy.contains(rows, cols)
-    free[free] = occupancy.cells[rows[free], cols[free]] == FREE
-    return bool(free.reshape(len(rays), -1).all(axis=0).mean() >= OPEN_BEAMS)
