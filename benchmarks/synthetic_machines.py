@@ -88,7 +88,12 @@ def car():
         front = 5 * np.tanh(4 * (rack - (slip + 0.2 * turn) / speed))
         rear = 5 * np.tanh(-5 * (slip - 0.2 * turn) / speed)
         forward = 4 * throttle - 0.3 * speed**2 - front * rack
-        return forward, 5 * (front - rear), front + rear - speed * turn, limited(15 * (steer - rack), 3)
+        return (
+            forward,
+            5 * (front - rear),
+            front + rear - speed * turn,
+            limited(15 * (steer - rack), 3),
+        )
 
     return noisy(rng, simulate(rates, [2, 0, 0, 0], driver, 0.01, 4)[:, :3], 0.01), driver
 
@@ -101,7 +106,12 @@ def thrusters():
     def rates(climb, roll, left, right, wanted_left, wanted_right):
         lift, torque = 15 * (left**2 + right**2) - 9.8, 120 * (left**2 - right**2)
         drag = roll * (2 + 0.3 * abs(roll))
-        return lift - 2 * climb, torque - drag, 30 * (wanted_left - left), 30 * (wanted_right - right)
+        return (
+            lift - 2 * climb,
+            torque - drag,
+            30 * (wanted_left - left),
+            30 * (wanted_right - right),
+        )
 
     states = simulate(rates, [0, 0, 0.5, 0.5], throttle, 0.002, 3, substeps=1)
     return noisy(rng, states[:, :2], 0.01), throttle

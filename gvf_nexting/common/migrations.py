@@ -37,6 +37,11 @@ def _forecaster_1(state: State) -> State:
     return {**state, "version": 2, "learned": learned}
 
 
+def _forecaster_2(state: State) -> State:
+    """It had learned nothing for what-if."""
+    return {**state, "version": 3, "what_if": None}
+
+
 def _horde_1(state: State) -> State:
     """A Horde on one thread had its runner's state at the top level."""
     shares = state.get("shares") or [{key: state[key] for key in ("bank", "journal", "watch")}]
@@ -61,6 +66,7 @@ def _rename_fields(tables: State, key: str, **names: str) -> None:
 STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("planner model", 1): lambda state: {"places": [state]},  # it held one place
     ("forecaster", 1): _forecaster_1,
+    ("forecaster", 2): _forecaster_2,
     ("Horde", 1): _horde_1,
     ("questions", 1): _questions_1,
 }

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from gvf_nexting.nexting.forecasting.blend import INTERVAL_90 as INTERVAL_90
 from gvf_nexting.nexting.forecasting.surprise import SURPRISE_ALARM as SURPRISE_ALARM
 from gvf_nexting.nexting.readings import chunks
 from gvf_nexting.nexting.saving import Saveable, restore, snapshot
+from gvf_nexting.nexting.what_if.model import WhatIfModel
 
 MAX_SIGNALS = 2000
 MAX_INPUTS = 64
@@ -44,7 +45,7 @@ class Forecaster(Saveable):
     that wrap at ±π. Horizons are in seconds and `rate` is in rows per second.
     """
 
-    KIND, VERSION = "forecaster", 2
+    KIND, VERSION = "forecaster", 3
 
     def __init__(
         self,
@@ -124,6 +125,43 @@ class Forecaster(Saveable):
         """(horizons, signals): forecasts from the last row, for any horizon up to the maximum."""
         return self._answer(self._in_steps(horizons), n_errors=0)[0]
 
+    @overload
+    def what_if(
+        self,
+        plan: ArrayLike,
+        horizons: ArrayLike | None = ...,
+        *,
+        expected_error: Literal[False] = ...,
+    ) -> Floats: ...
+    @overload
+    def what_if(
+        self, plan: ArrayLike, horizons: ArrayLike | None = ..., *, expected_error: Literal[True]
+    ) -> tuple[Floats, Floats]: ...
+    def what_if(
+        self, plan: ArrayLike, horizons: ArrayLike | None = None, *, expected_error: bool = False
+    ) -> Floats | tuple[Floats, Floats]:
+        """(steps, inputs) -> (horizons, signals): forecasts if the inputs follow this plan.
+
+        `plan[k]` holds the inputs of the row `k + 1` steps after the last, and its last entry is
+        held from then on. A row's inputs act on later rows only. Several plans, along a leading
+        axis, give as many forecasts. With `expected_error` it returns those too, in a pair.
+        """
+        if self._what_if is None:
+            raise NextingError('what_if needs commands to plan; name them, as in inputs=["cmd_v"]')
+        plans = _plans(plan, self.inputs)
+        ahead = self._ahead if horizons is None else self._in_steps(horizons)
+        usual = self._answer(np.append(ahead, 0.0), n_errors=0)[0]
+        present, turns = usual[-1], self._turns[: len(self.signals)]
+        changes, errors = self._what_if.answer(
+            plans.reshape(-1, *plans.shape[-2:]),
+            ahead,
+            _around(usual[:-1] - present, turns),
+            expected_error,
+        )
+        shape = (*plans.shape[:-2], *changes.shape[1:])
+        forecasts = _around(present + changes, turns).reshape(shape)
+        return (forecasts, (errors + 0 * present).reshape(shape)) if expected_error else forecasts
+
     def value(self, discounts: ArrayLike) -> Floats:
         """(discounts, signals): `Σ_j discount**j · y[t + 1 + j]`, summed over the forecasts.
 
@@ -150,12 +188,17 @@ class Forecaster(Saveable):
     def interrupt(self) -> None:
         """Mark a gap or a jump in time. What was learned stays, and nothing is learned across."""
         engine.interrupt(self._engine)
+        if self._what_if:
+            self._what_if.interrupt()
 
     def reset(self) -> None:
         """Forget everything."""
         wraps = np.isin([*self.signals, *self.inputs], self.angles)
         self._engine = engine.new_engine(len(self.signals), wraps, self.max_horizon * self.rate)
         self._advance, self._ask = engine.bind(self._engine)
+        self._turns: Floats = 2 * np.pi * wraps
+        bins = tuple(self._engine.readout.horizon_bins["ticks"][0].tolist())
+        self._what_if = WhatIfModel(len(self.signals), self._turns, bins) if self.inputs else None
         self.learning = self._learning
         self.steps = 0
 
@@ -184,6 +227,7 @@ class Forecaster(Saveable):
             "learning": self.learning,
             "steps": self.steps,
             "learned": snapshot(tables.learned(self._engine)),
+            "what_if": snapshot(self._what_if.learned()) if self._what_if else None,
         }
 
     @classmethod
@@ -191,14 +235,22 @@ class Forecaster(Saveable):
         forecaster = cls(**state["settings"])
         forecaster.learning, forecaster.steps = state["learning"], int(state["steps"])
         restore(tables.learned(forecaster._engine), state["learned"])
+        if forecaster._what_if and state["what_if"]:
+            restore(forecaster._what_if.learned(), state["what_if"])
         return forecaster
 
     def _run(self, rows: Floats, ahead: Floats, details: Sequence[Floats] = _NO_DETAILS) -> Floats:
+        asked = len(ahead)
+        if self._what_if:
+            ahead = np.concatenate([ahead, self._what_if.ahead])
         forecasts = np.empty((len(rows), len(ahead), len(self.signals)))
         is_short = len(rows) < threads.WORTHWHILE_ROWS
         advance = self._advance if is_short else partial(threads.run, self._engine)
         advance(rows, self.steps, ahead, forecasts, *details)
         self.steps += len(rows)
+        if self._what_if:
+            self._what_if.observe(rows, forecasts, self._learning)
+            return np.ascontiguousarray(forecasts[:, :asked])
         return forecasts
 
     def _answer(self, ahead: Floats, n_errors: int) -> tuple[Floats, Floats]:
@@ -250,6 +302,26 @@ def _check_columns(signals: list[str], inputs: list[str], angles: list[str]) -> 
         raise NextingError(f'"{twice}" is named twice among signals and inputs; name it once')
     if unknown := sorted(set(angles) - set(columns)):
         raise NextingError(f'angle "{unknown[0]}" is not a signal or an input: {columns}')
+
+
+def _plans(plan: ArrayLike, inputs: list[str]) -> Floats:
+    shapes = ("steps", len(inputs)), ("plans", "steps", len(inputs))
+    plans = as_array(f"the plan for {', '.join(inputs)}", plan, np.float64, *shapes)
+    if not plans.shape[-2]:
+        raise NextingError("the plan has no steps; give at least one, which is then held")
+    if not np.isfinite(plans).all():
+        *_, step, column = where = np.argwhere(~np.isfinite(plans))[0]
+        raise NextingError(
+            f'the plan has {plans[tuple(where)]} for "{inputs[column]}" at step {step}; '
+            "every command must be a finite number"
+        )
+    return plans
+
+
+def _around(values: Floats, turns: Floats) -> Floats:
+    for s in np.flatnonzero(turns):
+        values[..., s] -= turns[s] * np.rint(values[..., s] / turns[s])
+    return values
 
 
 def _seconds(horizons: ArrayLike) -> Floats:

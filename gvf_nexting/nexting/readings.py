@@ -15,6 +15,12 @@ def clip(value: float, limit: float) -> float:
 
 
 @inline_kernel
+def wrapped(distance: float, turn: float) -> float:
+    """The short way round a circle of `turn`; if that is 0, the distance itself."""
+    return distance - turn * np.rint(distance / turn) if turn else distance
+
+
+@inline_kernel
 def in_units(value: float, mean_square: float, limit: float) -> float:
     """A value over its root mean square, clipped; 0 while that has not been measured."""
     return clip(value / np.sqrt(mean_square + NEGLIGIBLE), limit) if mean_square > 0 else 0.0

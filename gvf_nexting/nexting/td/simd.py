@@ -135,6 +135,15 @@ def flushed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.select(negligible, ir.Constant(vector.type, None), vector)
 
 
+@_intrinsic(_of_first, SimdVector, types.Float)
+def clipped(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """clipped(vector, limit): each real lane within ±limit. NaN becomes the limit."""
+    high = _spread(context, builder, signature.args[0], arguments[1], signature.args[1], 1)
+    low = builder.fneg(high)
+    vector = builder.select(builder.fcmp_ordered("<", arguments[0], high), arguments[0], high)
+    return builder.select(builder.fcmp_ordered(">", vector, low), vector, low)
+
+
 @_intrinsic(lambda vector: vector.real, SimdVector)
 def summed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """summed(vector): the sum of its real lanes."""

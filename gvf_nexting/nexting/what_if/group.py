@@ -1,0 +1,161 @@
+"""The what-if learners of a few neighbouring signals. They learn a block of rows at a time."""
+
+import numpy as np
+
+from gvf_nexting.common.arrays import Array
+from gvf_nexting.nexting.what_if import features, least_squares, stacking
+from gvf_nexting.nexting.what_if.history import LEVEL, History, positions
+from gvf_nexting.nexting.what_if.hold import HoldGVFs
+from gvf_nexting.nexting.what_if.rollout import LONGEST_ROLLOUT, Roller
+
+BLOCK = 32  # rows; higher costs less for each, and learns from them later
+REPLAYED = 2048  # rows from which new nonlinear features are learned; higher pauses for longer
+_MEMORY = 6000.0  # rows, for the weights; higher is more exact, and slower to adapt
+_RECENT_MEMORY = 150.0  # the same, for the candidate that follows a changing machine
+_OLD_ROWS = 20.0  # that the whole past counts as in that candidate; higher is steadier
+_RIDGE = 3.0  # rows; higher expects less change while data are few
+_IDLE_ROWS = 500  # without a new command, after which the machine is taken to be parked
+_IDLE_PACE = 0.02  # of learning and forgetting while parked; higher forgets how it moves sooner
+_STALE = 2.5  # standard deviations that a source may drift or grow; higher rebuilds less often
+
+
+class GroupLearner:
+    """Public arrays, here and in `gvfs` and `stack`, are what it has learned."""
+
+    def __init__(self, history: History, signals: Array, bins: tuple[int, ...]) -> None:
+        n, inputs = len(signals), np.arange(history.usual.shape[2], len(history.trackers))
+        self._history, self._bins, self._signals, self._inputs = (
+            history,
+            np.array(bins),
+            signals,
+            inputs,
+        )
+        self._layout = features.new_layout(signals, inputs, bins[-1])
+        self._roller = Roller(self._layout, history.tracks, bins[-1])
+        self._n_linear, n_features, n_sources = features.sizes(self._layout)
+        self.gvfs = HoldGVFs(features.command_effects(self._layout), n, bins[-1])
+        self.stack = stacking.Stack(bins, n)
+        self.moments = np.zeros((2, self._n_linear + n))  # sums of the features and their squares
+        self.sums, self.recent_sums = np.zeros((2, self._n_linear + n, self._n_linear + n))
+        self.nonlinear_sums = np.zeros((n_features + n, n_features + n))
+        self.ridges = np.ones((n, n_features))
+        self.linear, self.recent = np.zeros((2, n, self._n_linear), np.float32)
+        self.nonlinear = np.zeros((n, n_features), np.float32)
+        self.sources = np.zeros((n_sources, self._n_linear), np.float32)
+        self.sources_fitted_at = np.zeros(1)  # the rows that had been learned by then
+
+    def candidates(self, origins: Array, plans: Array, ahead: Array, usual: Array) -> Array:
+        """(candidates, horizons, signals, plans): each one's forecast of the change.
+
+        `plans` are (steps, inputs, plans), as distances from the commands at their origins, and
+        `usual` (horizons, signals, origins) is the change that was forecast without a plan.
+        """
+        found = np.zeros((stacking.N_CANDIDATES, len(ahead), len(self._signals), plans.shape[2]))
+        x = self._roller.features(origins, self.sources)[:, : self._n_linear]
+        steps = plans.astype(float)
+        steps[1:] -= plans[:-1]
+        found[stacking.HOLD], as_usual = self.gvfs.changes(x, steps, ahead)
+        found[stacking.CORRECTED] = found[stacking.HOLD] + (usual - as_usual)
+        near = ahead <= LONGEST_ROLLOUT
+        for k, weights in enumerate((self.linear, self.recent, self.nonlinear)):
+            found[k] = found[stacking.HOLD]
+            if near.any():
+                found[k, near] = self._roller.changes(
+                    origins, plans, ahead[near], weights, self.sources
+                )
+        return found
+
+    def take_block(self, end: int, learning: bool, is_idle: bool) -> None:
+        """Try the candidates on the block that ends at row `end`, and only then learn from it."""
+        short = slice(0, np.count_nonzero(self._bins <= BLOCK))
+        turns = end // BLOCK % (self._bins // BLOCK + (self._bins <= BLOCK))
+        due = [slice(b, b + 1) for b in range(short.stop, len(turns)) if not turns[b]]
+        for bins in (short, *due):
+            self._try(end, bins)
+        if learning:
+            self.stack.reweigh(slice(None))
+            self._learn(end, _IDLE_PACE if is_idle else 1.0)
+
+    def _try(self, end: int, bins: slice) -> None:
+        history, ahead = self._history, self._bins[bins]
+        origins = np.arange(max(end - BLOCK + 1 - ahead[-1], 0), end + 1 - ahead[0])
+        if not len(origins):
+            return
+        due, length = origins + ahead[:, None], len(history.tracks)
+        same = history.episodes[due % length] == history.episodes[origins % length]
+        counts = same & (due > end - BLOCK) & (due <= end)
+        commands = positions(
+            history, np.minimum(origins + np.arange(ahead[-1] + 1)[:, None], end), self._inputs
+        )
+        plans = (commands[1:] - commands[0]).transpose(0, 2, 1).astype(np.float32, order="C")
+        outcomes = positions(history, np.minimum(due, end), self._signals) - positions(
+            history, origins, self._signals
+        )
+        usual = history.usual[origins % length, bins][..., self._signals].transpose(1, 2, 0)
+        candidates = self.candidates(origins, plans, ahead.astype(float), usual)
+        self.stack.score(bins, candidates, outcomes.transpose(0, 2, 1), counts)
+
+    def _learn(self, end: int, pace: float) -> None:
+        n, n_linear, keep = len(self._signals), self._n_linear, np.exp(-pace * BLOCK / _MEMORY)
+        x, changes, episodes = self._transitions(end, BLOCK)
+        seen = np.hstack([x[:-1, :n_linear], changes[:, :n]])
+        self.moments *= keep
+        self.moments += pace * np.array([seen.sum(axis=0), (seen**2).sum(axis=0)])
+        weights = pace * self._weights(seen, episodes)
+        linear = seen[:, :n_linear]
+        least_squares.add_rows(self.sums, keep, linear, changes[:, :n], weights)
+        recent_keep = np.exp(-pace * BLOCK / _RECENT_MEMORY)
+        least_squares.add_rows(self.recent_sums, recent_keep, linear, changes[:, :n], weights)
+        least_squares.add_rows(self.nonlinear_sums, keep, x[:-1], changes[:, :n], weights)
+        self.gvfs.add_rows(keep, linear * weights[:, None], changes, episodes)
+        if not self.sums[0, 0]:
+            return
+
+        self.gvfs.solve(self.sums[:n_linear, :n_linear], x[-1, :n_linear])
+        self.linear[...] = least_squares.fit(self.sums, n_linear, _RIDGE)
+        both = self.recent_sums + _OLD_ROWS / self.sums[0, 0] * self.sums
+        self.recent[...] = least_squares.fit(both, n_linear, _RIDGE / 10)
+        for s in range(n) if pace == 1 and self._refit_sources(end) else [end // BLOCK % n]:
+            self.nonlinear[s] = least_squares.fit_relevant(self.nonlinear_sums, self.ridges[s], s)
+
+    def _transitions(self, end: int, count: int) -> tuple[Array, Array, Array]:
+        """The features and episodes of the last `count` + 1 rows, and the changes between them."""
+        rows, history = np.arange(max(end - count, 0), end + 1), self._history
+        changes = np.diff(positions(history, rows, self._layout.columns), axis=0)
+        episodes = history.episodes[rows % len(history.episodes)]
+        return self._roller.features(rows, self.sources), changes, episodes
+
+    def _weights(self, seen: Array, episodes: Array) -> Array:
+        """Rows count for less the further out they lie, so that no crash rewrites the model."""
+        means, squares = self.moments / self.moments[0, 0]
+        distances = (seen - means) ** 2 / np.maximum(squares - means**2, 1e-9 * squares + 1e-200)
+        far = (
+            distances[:, : self._n_linear].mean(axis=1)
+            + distances[:, self._n_linear :].max(axis=1) / 400
+        )
+        return np.asarray((episodes[1:] == episodes[:-1]) / (1 + far))
+
+    def _refit_sources(self, end: int) -> bool:
+        """Replace sources that are young or no longer fit, and learn their features again."""
+        n, n_linear, count = len(self._signals), self._n_linear, self.moments[0, 0]
+        means = self.sums[0, :n_linear] / self.sums[0, 0]
+        covariance = self.sums[:n_linear, :n_linear] / self.sums[0, 0] - np.outer(means, means)
+        levels = self.sources[: len(self._layout.columns), 1:].diagonal()
+        spreads = np.sqrt(np.maximum(covariance.diagonal()[1 : 1 + len(levels)], 0))
+        drifts = np.abs(self.sources[: len(levels)] @ means) + levels * spreads
+        is_young = (
+            2 * self.sources_fitted_at[0] <= count and self.sources_fitted_at[0] < REPLAYED / 2
+        )
+        if not (is_young or (drifts > _STALE).any() or ((levels == 0) & (spreads > 1e-12)).any()):
+            return False
+        history = self._history
+        now = history.tracks[(history.clock[0] - 1) % len(history.tracks), LEVEL, self._signals]
+        zeros = np.nan_to_num(now - history.trackers["last"][self._signals])
+        self.sources[...] = features.new_sources(
+            self._layout, self.linear, covariance, means, zeros
+        )
+        self.sources_fitted_at[0] = count
+        x, changes, episodes = self._transitions(end, REPLAYED)
+        weights = self._weights(np.hstack([x[:-1, :n_linear], changes[:, :n]]), episodes)
+        least_squares.add_rows(self.nonlinear_sums, 0.0, x[:-1], changes[:, :n], weights)
+        return True
