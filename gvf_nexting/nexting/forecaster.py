@@ -196,7 +196,7 @@ class Forecaster(Saveable):
         wraps = np.isin([*self.signals, *self.inputs], self.angles)
         self._engine = engine.new_engine(len(self.signals), wraps, self.max_horizon * self.rate)
         self._advance, self._ask = engine.bind(self._engine)
-        self._turns: Floats = 2 * np.pi * wraps
+        self._turns = np.where(wraps, 2 * np.pi, 0.0)
         bins = tuple(self._engine.readout.horizon_bins["ticks"][0].tolist())
         self._what_if = WhatIfModel(len(self.signals), self._turns, bins) if self.inputs else None
         self.learning = self._learning
