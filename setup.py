@@ -14,6 +14,7 @@ ROS_WHEELS = [
     "ros-sensor-msgs",
     "ros-std-srvs",
 ]
+FORMATS = {"parquet": ["pyarrow>=14"], "ulog": ["pyulog>=1.0"]}
 
 
 def on_x86_linux(requirements):
@@ -51,7 +52,9 @@ setup(
     install_requires=re.findall(r"^[^#\s]+", Path("requirements.txt").read_text(), re.MULTILINE),
     extras_require={
         "ros": on_x86_linux(ROS_WHEELS),
+        **FORMATS,
         "test": [
+            *(library for libraries in FORMATS.values() for library in libraries),
             "mypy",
             "playwright",
             "pytest",

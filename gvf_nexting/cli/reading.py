@@ -35,6 +35,12 @@ def add_reading_arguments(parser: argparse.ArgumentParser, tables: bool = True) 
     add("--time-format", metavar="FORMAT", help="its dates, such as '%%d/%%m/%%Y %%H:%%M:%%S.%%f'")
     add("--row-rate", type=float, metavar="HZ", help="rows per second, in place of a time column")
     add("--decimal", choices=(".", ","), metavar="MARK", help="a table's decimal mark: . or ,")
+    add(
+        "--split-by",
+        nargs="*",
+        metavar="NAME",
+        help="the columns that say whose readings a row holds, or none if all are of one source",
+    )
 
 
 def open_from_arguments(path: str | Path, args: argparse.Namespace) -> "Recording":
@@ -42,8 +48,15 @@ def open_from_arguments(path: str | Path, args: argparse.Namespace) -> "Recordin
 
     names = ("time_column", "time_unit", "time_format", "decimal", "row_rate")
     flags = {name: getattr(args, name) for name in names}
-    fallback_rate = getattr(args, "rate", None)
-    return open_recording(path, ReadOptions(tuple(args.msg), **flags, fallback_rate=fallback_rate))
+    choices = [vars(args).get(name) for name in ("signals", "config", "load")]
+    options = ReadOptions(
+        tuple(args.msg),
+        **flags,
+        fallback_rate=getattr(args, "rate", None),
+        split_by=None if args.split_by is None else tuple(args.split_by),
+        needs_defaults="signals" in args and not any(choices),
+    )
+    return open_recording(path, options)
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -10,6 +10,7 @@ from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.stream.replay import RowStream
 
 START = 1_700_000_000 * 10**9
+ROS1_CHUNK_BYTES = 4096
 WHEEL = "float64 speed\nbyte mode\nstring label\nint16[] ticks\ngeometry_msgs/Quaternion tilt"
 
 
@@ -18,6 +19,9 @@ def store_with_wheel(distribution):
     store.register(get_types_from_msg(WHEEL, "acme/msg/Wheel"))
     base = "uint8 IDLE=0\nuint8 Run=1\nfloat32 speed\nuint8 mode"
     store.register(get_types_from_msg(base, "acme/msg/Base"))
+    flags = "\n".join(f"bool flag_{i}" for i in range(70))
+    store.register(get_types_from_msg(flags, "acme/msg/Flags"))
+    store.register(get_types_from_msg("uint64 timestamp\nfloat32[4] q", "acme/msg/Motion"))
     transforms = "geometry_msgs/TransformStamped[] transforms"
     store.register(get_types_from_msg(transforms, "tf2_msgs/msg/TFMessage"))
     return store
@@ -51,7 +55,7 @@ def write_bag(path, entries, kind="mcap", compression=None):
     if kind == "ros1":
         path = path.with_suffix(".bag")
         store, writer = ROS1, rosbag1.Writer(path)
-        writer.chunk_threshold = 4096
+        writer.chunk_threshold = ROS1_CHUNK_BYTES
         if compression:
             writer.set_compression(writer.CompressionFormat[compression.upper()])
     else:

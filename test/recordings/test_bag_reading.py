@@ -325,6 +325,56 @@ def test_a_joint_that_appears_only_briefly_is_found(tmp_path):
     assert "/joints.position[jaw]" in replay(write_bag(tmp_path / "bag", entries, "ros1")).signals
 
 
+def test_a_joint_that_the_search_passes_over_is_reported_and_can_be_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("gvf_nexting.recordings.bags.source._SEARCHED_BLOCKS", 2)
+    names = [["arm"]] * 2450 + [["jaw"]] * 2 + [["arm"]] * 500
+    entries = [
+        ("/joints", "sensor_msgs/msg/JointState", i / 100, {"name": name, "position": [1.0]})
+        for i, name in enumerate(names)
+    ]
+    bag = write_bag(tmp_path / "bag", entries, "ros1")
+    assert "Left out jaw, which /joints holds only briefly" in replay(bag).text
+    stream = replay(bag, ["/joints.position[arm]", "/joints.position[jaw]"])
+    assert np.nansum(stream.rows, axis=0).tolist() == [2950, 2] and "briefly" not in stream.text
+
+
+@pytest.mark.parametrize("is_unit", [True, False])
+def test_what_moves_comes_before_flags(tmp_path, is_unit):
+    entries = []
+    for i in range(50):
+        q = np.array([np.cos(i / 100), 0, 0, np.sin(i / 100)]) * (1 if is_unit else 2)
+        entries += [("/z", "acme/msg/Motion", i / 50, {"q": q})]
+        for topic in "/a", "/b", "/fmu/in/mode":
+            entries += [(topic, "acme/msg/Flags", i / 50, {"flag_3": topic == "/b" and i > 30})]
+    stream = replay(write_bag(tmp_path / "bag", entries))
+    assert stream.signals[-1] == "/b.flag_3" and stream.commands == ("/fmu/in/mode",)
+    assert stream.signals[:-1] == (("/z.q_yaw",) if is_unit else ("/z.q[0]", "/z.q[3]"))
+    if is_unit:
+        np.testing.assert_allclose(stream.rows[:, 0], np.arange(50) / 50, atol=1e-6)
+
+
+def test_transforms_are_forecast_if_nothing_else_is_measured(tmp_path):
+    frames = {"transforms": [{"child_frame_id": "base"}]}
+    entries = [("/tf", "tf2_msgs/msg/TFMessage", i / 50, frames) for i in range(9)]
+    entries += [("/cmd_vel", "geometry_msgs/msg/Twist", i / 50, {}) for i in range(9)]
+    assert replay(write_bag(tmp_path / "a", entries)).selectors == ("/tf",)
+    assert replay(write_bag(tmp_path / "b", entries + floats("/a", [0, 1]))).selectors == ("/a",)
+
+
+def test_opening_a_ros1_bag_takes_no_memory_for_each_message(tmp_path, monkeypatch):
+    monkeypatch.setattr("bag_writing.ROS1_CHUNK_BYTES", 1 << 17)
+    peaks = []
+    for count in 10_000, 10_000, 50_000:  # the first also fills the caches
+        entries = [("/a", FLOAT, i / 100, bytes(8)) for i in range(count)]
+        bag = write_bag(tmp_path / f"bag{len(peaks)}", entries, "ros1")
+        tracemalloc.start()
+        with open_recording(bag) as recording:
+            assert recording.topics[0].messages == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
+
+
 def test_time_that_is_covered_twice_does_not_double_the_rate(tmp_path):
     stream = replay(write_bag(tmp_path / "bag", floats("/a", np.arange(5000) % 2500 / 100), "db3"))
     assert stream.rate == 100 and len(stream.rows) == 5000

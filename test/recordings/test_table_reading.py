@@ -60,6 +60,16 @@ SAME = {
     "spreadsheet errors first": table("c,time,a,b", row="#DIV/0!,{t},{a},{b}"),
     "R's row names": table('"time","a","b"', lambda i: f'"{i + 1}",{i / 50}'),
     "rclpy arrays": table("time,position", row="{t},\"array('d', [{a}, {b}])\""),
+    "bare arrays": table("position, time", row="array('f', [{a}, {b}]), {t}"),
+    "bare tuples between spaces": table("time position", row="{t} ({a}, {b})"),
+    "counters that restart": table("time,frame_index,task_index,a,b", row="{t},{i},0,{a},{b}"),
+    "coarse and fine time": table(
+        "Timestamp,Milliseconds,a,b", lambda i: f"2020-01-02 03:04:0{(i + 30) // 50},{20 * i + 600}"
+    ),
+    "a date and its fraction": table(
+        "Timestamp,ms,a,b", lambda i: f"2020-01-02 03:04:0{(i + 30) // 50},{(i + 30) % 50 * 20}"
+    ),
+    "a mode that changes often": table("time,mode,a,b", lambda i: f"{i / 50},{'xy'[i * i % 3]}"),
     "time last": table("a,b,t", row="{a},{b},{t}"),
     "a signal called T": table("T,b,time", row="{a},{b},{t}"),
     "newest first": "\n".join([LINES[0], *LINES[:0:-1]]),
@@ -273,7 +283,15 @@ def test_interleaved_topics_keep_their_own_rates_and_late_columns_count(tmp_path
         ("time,a\n", "no numbers"),
         ("time,a\n0.0,x\n0.1,y\n", "no numbers"),
         ("t_s,a\n0,1\n", "no rate"),
-        (b"PK\3\4\24\0\0\0" + bytes(range(256)), "neither a bag nor a text table"),
+        (bytes(range(256)), "neither a bag nor a text table"),
+        (b"PK\3\4\24\0\0\0" + bytes(range(256)), "workbook .* save it as CSV"),
+        (b"\xa3\x95\x80\x80YFMT\0", "ArduPilot binary log.*mavlogdump"),
+        ("FMT, 140, 23, IMU, Qf, TimeUS,GyrX\nIMU, 5000, 0.1\n", "ArduPilot text log.*mavlogdump"),
+        ("version https://git-lfs.github.com/spec/v1\nsize 12\n", "git lfs pull"),
+        pytest.param(("1," * 20_000 + "1\n") * 9, "20,001 columns, and the limit", id="wide"),
+        (table("a,b,stamp", lambda i: i % 2 * 1.7e9 + i / 50, "{a},{b},{t}"), "two clocks"),
+        (table(time=lambda i: i % 2 * 30 + i / 50), "two clocks"),
+        ("t_ms;a\n0;1.234\n10;2.500\n", "dot between thousands.*--decimal"),
         (table().replace(".", ","), "6 cells"),
         (table() + table("time,b,a"), "line 42 .* other columns"),
         ("\n".join([*LINES[:5], LINES[5] + ",9", *LINES[6:]]), "line 6 .* 4 cells"),
@@ -282,3 +300,43 @@ def test_interleaved_topics_keep_their_own_rates_and_late_columns_count(tmp_path
 def test_what_is_no_table_of_numbers_says_why(tmp_path, text, expected):
     with pytest.raises(NextingError, match=expected):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("step", [1, 20])
+def test_dots_between_thousands_are_known_by_the_hundreds(tmp_path, step):
+    rows = (f"{step * i:,};{i % 900:,}\n".replace(",", ".") for i in range(1500))
+    stream = read(tmp_path, "time_ms;a\n" + "".join(rows))
+    assert stream.rate == 1000 / step and stream.rows[:, 0].tolist() == [
+        i % 900 for i in range(1500)
+    ]
+
+
+def test_a_short_row_between_spaces_moves_no_column(tmp_path):
+    stream = read(
+        tmp_path, "t_s a b\n" + "".join(f"{i} {1 if i != 400 else ''} 2\n" for i in range(500))
+    )
+    assert np.nanmax(stream.rows[:, 0]) == 1 and "too few cells" in stream.text
+
+
+def test_too_many_default_signals_are_refused_before_the_rows_are_read(tmp_path):
+    header = ",".join(["t_s", *(f"x{i}" for i in range(2500))])
+    text = header + "".join(f"\n{i}" + ",1" * 2500 for i in range(3))
+    with pytest.raises(NextingError, match=r"2,500 columns .* --signals"):
+        read(tmp_path, text + ",1,1\n", needs_defaults=True)
+    assert read(tmp_path, text, ["x7"]).signals == ("x7",)
+
+
+def test_episodes_are_stretches_and_their_actions_commands(tmp_path):
+    rows = (f"{i % 30 / 10},{i % 30},{i // 30},{i},{-i}\n" for i in range(90))
+    stream = read(tmp_path, "timestamp,step,episode,state,action\n" + "".join(rows))
+    assert stream.signals == ("state",) and stream.commands == ("action",)
+    assert [len(chunk.rows) for chunk in stream.chunks if chunk.after_break] and len(
+        stream.rows
+    ) == 90
+
+
+def test_poses_with_no_header_give_angles(tmp_path):
+    rows = (f"{1.7e9 + i / 10} {i} 0 0 0 0 {np.sin(i / 20)} {np.cos(i / 20)}\n" for i in range(30))
+    stream = read(tmp_path, "".join(rows))
+    assert stream.signals == ("tx", "ty", "tz", "q_roll", "q_pitch", "q_yaw")
+    np.testing.assert_allclose(stream.rows[:, 5], np.arange(30) / 10, atol=1e-12)

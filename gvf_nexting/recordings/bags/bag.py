@@ -1,4 +1,4 @@
-"""A ROS 1 or ROS 2 bag, of one file or several."""
+"""Topics of messages, in one file or several: a ROS bag, or a log that can be seen as one."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import zstandard
@@ -19,17 +19,17 @@ from gvf_nexting.recordings.bags.definitions import Definitions
 from gvf_nexting.recordings.bags.files import missing_files, open_storage
 from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.recordings.bags.stacks import decode_all
-from gvf_nexting.recordings.bags.storage import ZSTD_MAGIC, Block, Damaged, Record, Storage
+from gvf_nexting.recordings.bags.storage import Block, Damaged, Record, Storage
 from gvf_nexting.recordings.events import BATCH, EARLIEST, LATEST, Batch, Events
+from gvf_nexting.recordings.formats import ZSTD_MAGIC
 from gvf_nexting.recordings.options import ReadOptions
 from gvf_nexting.recordings.recording import NothingToForecast, Recording, Topic
 from gvf_nexting.stream.columns import Selection
 from gvf_nexting.stream.signals.extractors import RowExtractor, TopicExtractor
-from gvf_nexting.stream.signals.messages import stamp_of
+from gvf_nexting.stream.signals.messages import Message, element_names, stamp_of
 from gvf_nexting.stream.timing import NO_STAMP
 
 _BATCH_BYTES = 8 << 20
-_PROBES = 256  # blocks searched for joints and frames; more would slow the opening of a large bag
 
 
 class Bag(Recording):
@@ -37,14 +37,14 @@ class Bag(Recording):
 
     def _open(self, options: ReadOptions) -> None:
         definitions = Definitions(options.msg)
-        self._storages = self._open_storages()
+        self._storages = self._open_storages(options)
         if len({re.sub(r"\d+", "", file.name) for file in self.files}) > 1:
             self.note(f"Read {listed(file.name for file in self.files)} as one recording.")
         self._source_of: dict[tuple[Storage, int], Source] = {}
         sources: dict[tuple[str, str], Source] = {}
         for storage in self._storages:
             for number, channel in storage.channels.items():
-                key = ("/" + channel.topic.lstrip("/"), _full_type(channel.type))
+                key = (_topic_name(channel.topic), _full_type(channel.type))
                 if key not in sources:
                     channel = channel._replace(topic=key[0], type=key[1])
                     sources[key] = Source(len(sources), channel, definitions, self._probe)
@@ -84,6 +84,7 @@ class Bag(Recording):
         readable = {s.name for s in sources if s.name in extractors or s.has_header}
         pacer = list(selection.types).index(selection.pace.name)
         damaged: Counter[str] = Counter()
+        seen = {source: set(source.names) for source in sources}
         for raw, progress, floor in self.serialised(sources):
             values = np.full((len(raw), len(names)), math.nan)
             events = Events(
@@ -93,10 +94,22 @@ class Bag(Recording):
                 if source.name in readable and len(rows := np.flatnonzero(raw.topics == topic)):
                     extractor = extractors.get(source.name) or TopicExtractor({})
                     data = raw.values[rows].tolist()
-                    damaged[source.name] += _extract(source, extractor, data, events, rows)
+                    for places, message in decode_all(source.decoder, data):
+                        if message is None:
+                            damaged[source.name] += 1
+                            continue
+                        _extract(message, extractor, events, rows[places])
+                        if source.names:
+                            seen[source] |= element_names(message)
             yield Batch(events, progress, floor)
         for name, count in (+damaged).items():
             self.note(f"Skipped {counted(count, 'damaged message')} on {name}.")
+        for source in sources:
+            if brief := sorted(seen[source] - source.names):
+                self.note(
+                    f"Left out {listed(brief)}, which {source.name} holds only briefly; name "
+                    "their signals with --signals to forecast them."
+                )
 
     def serialised(self, sources: Sequence[Source]) -> Iterator[Batch]:
         """These topics' messages as bytes, numbered by their place in `sources`."""
@@ -127,20 +140,21 @@ class Bag(Recording):
             if not block.channels.isdisjoint(wanted)
         ]
 
-    def _probe(self, source: Source) -> Iterator[list[Record]]:
+    def _probe(self, source: Source, most: int) -> Iterator[list[Record]]:
         blocks = self._blocks([source])
-        places = np.linspace(0, len(blocks) - 1, min(_PROBES, len(blocks))).round().astype(int)
+        places = np.linspace(0, len(blocks) - 1, min(most, len(blocks))).round().astype(int)
         return filter(None, (self._read(*blocks[place]) for place in places))
 
-    def _open_storages(self) -> list[Storage]:
+    def _open_storages(self, options: ReadOptions) -> list[Storage]:
         storages, problems = [], []
         for file in self.files:
             try:
-                storages.append(open_storage(file, self._cleanup))
+                storages.append(open_storage(file, options, self._cleanup))
             except Damaged as error:
                 problems.append(f"cannot read {file}: {error}")
                 continue
             self._cleanup.callback(storages[-1].close)
+            self.notes += storages[-1].notes
             if not storages[-1].is_whole:
                 intact = counted(sum(storages[-1].counts.values()), "intact message")
                 self.note_damage(f"{file.name} is truncated or damaged; using its {intact}.")
@@ -193,6 +207,11 @@ class Bag(Recording):
                 wanted = self._channels(storage, hungry)
 
 
+def _topic_name(name: str) -> str:
+    """Outside ROS, a name may hold what a selector cannot."""
+    return "/" + re.sub(r"[.\[\]\s]", "_", name.lstrip("/"))
+
+
 def _full_type(name: str) -> str:
     """A ROS 1 type as ROS 2 spells it."""
     return name.replace("/", "/msg/") if name.count("/") == 1 else name
@@ -205,22 +224,9 @@ def _as_events(records: Sequence[Record]) -> Events:
     return Events(np.array(stamps, np.int64), np.array(labels), np.zeros(len(data), bool), values)
 
 
-def _extract(
-    source: Source,
-    extractor: TopicExtractor,
-    data: Sequence[bytes],
-    events: Events,
-    rows: NDArray[np.intp],
-) -> int:
-    """Write one topic's readings into its rows of `events`, and count its damaged messages."""
-    damaged, headers = 0, cast("NDArray[np.int64]", events.headers)
-    for positions, message in decode_all(source.decoder, data):
-        if message is None:
-            damaged += 1
-            continue
-        places = rows[positions]
-        headers[places] = stamp_of(message)
-        for columns, readings in extractor.read(message):
-            for column, reading in zip(columns, readings, strict=True):
-                events.values[places, column] = reading
-    return damaged
+def _extract(message: Message, extractor: TopicExtractor, events: Events, rows: Any) -> None:
+    """Write the readings of a message, or of a stack of them, into its rows of `events`."""
+    cast("NDArray[np.int64]", events.headers)[rows] = stamp_of(message)
+    for columns, readings in extractor.read(message):
+        for column, reading in zip(columns, readings, strict=True):
+            events.values[rows, column] = reading

@@ -1,23 +1,18 @@
-"""Which of a bag's signals to forecast: those asked for, or the defaults."""
+"""Resolves selectors against a bag's topics."""
 
-from collections import defaultdict
+import contextlib
 from collections.abc import Sequence
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
+from gvf_nexting.recordings.bags.defaults import default_selectors, holds_bulk
 from gvf_nexting.recordings.bags.definitions import Undecodable
 from gvf_nexting.recordings.bags.source import Source
-from gvf_nexting.recordings.recording import NothingToForecast
 from gvf_nexting.stream.columns import Selection
 from gvf_nexting.stream.signals.expansion import NoNumbers, Signal, choose, expand
 from gvf_nexting.stream.signals.selectors import Selector
-from gvf_nexting.stream.signals.topics import is_bulk, is_command, is_plumbing, is_sensor
+from gvf_nexting.stream.signals.topics import is_command, is_plumbing, is_transform
 from gvf_nexting.stream.timing import fastest
-
-# A default topic is added only while the signals stay within these totals.
-_MAX_SENSOR_SIGNALS = 1000
-_MAX_OTHER_SIGNALS = 128
-_MAX_DEFAULT_MESSAGE = 1 << 16  # bytes, for a type that is not a standard sensor
 
 
 def select(
@@ -27,7 +22,7 @@ def select(
     notes: list[str] = []
     if not signals:
         taken = {Selector.parse(signal.name).topic for signal in given}
-        signals, notes = _default_topics([s for s in sources if s.name not in taken])
+        signals, notes = default_selectors([s for s in sources if s.name not in taken])
     columns = choose((signal for text in signals for signal in expand_text(sources, text)), given)
     forecast, extra = _sources_of(sources, columns.signals), _sources_of(sources, columns.inputs)
     pacer = find_source(sources, trigger) if trigger else _fastest(forecast)
@@ -54,8 +49,9 @@ def find_source(sources: Sequence[Source], name: str) -> Source:
 
 
 def signals_of(source: Source) -> list[str]:
-    is_transform = source.type.lower().endswith("/tfmessage")
-    if _is_bulk(source) or (is_plumbing(source.name, source.type) and not is_transform):
+    if holds_bulk(source) or (
+        is_plumbing(source.name, source.type) and not is_transform(source.type)
+    ):
         return []
     try:
         return [signal.name for signal in expand(Selector.parse(source.name), source.messages)]
@@ -65,11 +61,6 @@ def signals_of(source: Source) -> list[str]:
 
 def _could_be_input(source: Source) -> bool:
     return source.count > 1 and is_command(source.name, source.type) and bool(signals_of(source))
-
-
-def _is_bulk(source: Source) -> bool:
-    is_large = max(map(len, source.examples), default=0) > _MAX_DEFAULT_MESSAGE
-    return is_bulk(source.type) or (is_large and not is_sensor(source.name, source.type))
 
 
 def _sources_of(sources: Sequence[Source], names: Sequence[str]) -> list[Source]:
@@ -89,50 +80,9 @@ def expand_text(sources: Sequence[Source], text: str) -> list[Signal]:
     selector = Selector.parse(text)
     source = find_source(sources, selector.topic)
     try:
+        with contextlib.suppress(NoNumbers):
+            return expand(selector.on(source.name), source.messages)
+        source.search_everywhere()
         return expand(selector.on(source.name), source.messages)
     except Undecodable as error:
         raise Undecodable(f"cannot decode {source.name}: {error}") from None
-
-
-def _default_topics(sources: Sequence[Source]) -> tuple[list[str], list[str]]:
-    """Standard sensors, then other numbers, and commands only if there is nothing else."""
-    topics: list[str] = []
-    skipped: dict[str, list[str]] = defaultdict(list)
-    total = 0
-    present = [s for s in sources if s.count and not is_plumbing(s.name, s.type)]
-    present.sort(key=lambda s: (not is_sensor(s.name, s.type), is_command(s.name, s.type), s.name))
-    has_measurements = False
-    for source in present:
-        is_order = is_command(source.name, source.type)
-        try:
-            if is_order and has_measurements:
-                raise NextingError("commands are not forecast, but can help as --inputs")
-            total += _count_signals(source, total)
-        except NextingError as reason:
-            skipped[str(reason)].append(source.name)
-            continue
-        topics.append(source.name)
-        has_measurements |= not is_order
-    notes = [f"Skipped {listed(names)}: {reason}." for reason, names in skipped.items()]
-    if not topics:
-        found = listed(f"{source.name} ({source.type})" for source in sources if source.count)
-        raise NothingToForecast(
-            "\n".join([f"the recording holds no numbers to forecast; it has {found}", *notes])
-        )
-    return list(dict.fromkeys(topics)), notes
-
-
-def _count_signals(source: Source, total: int) -> int:
-    """How many signals a default topic adds. The error says why it is no default."""
-    if _is_bulk(source):
-        raise NextingError("images, clouds, maps and other bulk data are not decoded")
-    if source.count < 2:
-        raise NextingError("only one message")
-    limit = _MAX_SENSOR_SIGNALS if is_sensor(source.name, source.type) else _MAX_OTHER_SIGNALS
-    try:
-        count = len(expand(Selector.parse(source.name), source.messages))
-    except NoNumbers:
-        raise NextingError("no numbers") from None
-    if total + count > (limit if total else _MAX_SENSOR_SIGNALS):
-        raise NextingError(f"the defaults stop at {limit:,} signals; choose with --signals")
-    return count

@@ -27,6 +27,8 @@ from gvf_nexting.stream.signals.messages import Message
 _DISTRIBUTIONS = (Stores.ROS2_HUMBLE, Stores.LATEST, Stores.ROS2_FOXY, Stores.ROS2_DASHING)
 _IDL_HEADING = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
 _LITTLE_ENDIAN_CDR = b"\0\1"
+_EXTENDED_CDR = re.compile(rb"\x00[\x02\x03\x06-\x0b\x10-\x15]")
+_WIDE_STRING = re.compile(r"(?m)^[^#/\n]*\bwstring\b")
 
 
 class Undecodable(NextingError):
@@ -69,8 +71,16 @@ class Definitions:
     def decoder(self, channel: Channel, samples: Sequence[bytes]) -> Decoder:
         """The first candidate that fits most samples exactly, or else with slack at their end."""
         if channel.encoding not in ("cdr", "ros1"):
-            raise Undecodable(f'its encoding is "{channel.encoding}", not that of ROS 1 or ROS 2')
+            raise Undecodable(
+                f'its encoding is "{channel.encoding}", and only those of ROS and JSON are read; '
+                "export it as CSV from Foxglove or PlotJuggler"
+            )
         is_cdr = channel.encoding == "cdr"
+        if is_cdr and samples and all(_EXTENDED_CDR.match(data) for data in samples):
+            raise Undecodable(
+                "its messages are in XCDR2 or another extended form of CDR, which is not read; "
+                "record it with the middleware's default, plain CDR"
+            )
         problem, loose_fits = "", []
         for distribution in _DISTRIBUTIONS if is_cdr else (Stores.ROS1_NOETIC,):
             for embedded in dict.fromkeys((channel.definition, "")):
@@ -91,6 +101,8 @@ class Definitions:
                 problem = f"its messages do not fit the definition of {channel.type}"
         if loose_fits:
             return loose_fits[0]
+        if _WIDE_STRING.search(channel.definition):
+            raise Undecodable(f"{channel.type} has a wstring field, which is not read")
         raise Undecodable(
             f"{problem}; pass the .msg files, or the folder of their package, with --msg"
         )
@@ -104,7 +116,7 @@ class Definitions:
                 types[current] = (
                     self._from_file(current, in_its_package=True)
                     or own.get(current)
-                    or _standard(distribution).fielddefs.get(current)
+                    or standard_types(distribution).fielddefs.get(current)
                     or self._from_file(current, in_its_package=False)
                 )
                 if types[current] is None:
@@ -124,7 +136,7 @@ class Definitions:
         return None
 
 
-_standard = functools.cache(get_typestore)
+standard_types = functools.cache(get_typestore)
 
 
 @functools.lru_cache(maxsize=256)

@@ -11,28 +11,44 @@ from pathlib import Path
 
 import zstandard
 
-from gvf_nexting.recordings.bags.storage import ZSTD_MAGIC, Damaged, Storage
+from gvf_nexting.common.errors import NextingError
+from gvf_nexting.recordings.bags.storage import Damaged, Storage
+from gvf_nexting.recordings.formats import extra, format_of
+from gvf_nexting.recordings.options import ReadOptions
 
 
-def open_storage(file: Path, cleanup: contextlib.ExitStack) -> Storage:
-    with file.open("rb") as stream:
-        magic = stream.read(16)
-    if magic.startswith(ZSTD_MAGIC):
-        return open_storage(_unpacked(file, _scratch(cleanup)), cleanup)
+def open_storage(file: Path, options: ReadOptions, cleanup: contextlib.ExitStack) -> Storage:
+    try:
+        kind = format_of(file)
+    except NextingError as error:
+        raise Damaged(str(error)) from None
     # Each format's libraries take a while to import.
-    if magic.startswith(b"\x89MCAP"):
-        from gvf_nexting.recordings.bags.mcap_storage import McapStorage
+    match kind:
+        case "zstd":
+            return open_storage(_unpacked(file, _scratch(cleanup)), options, cleanup)
+        case "mcap":
+            from gvf_nexting.recordings.bags.mcap_storage import McapStorage
 
-        return McapStorage(file)
-    if magic.startswith(b"#ROSBAG"):
-        from gvf_nexting.recordings.bags.ros1_storage import Ros1Storage
+            return McapStorage(file)
+        case "ros1":
+            from gvf_nexting.recordings.bags.ros1_storage import Ros1Storage
 
-        return Ros1Storage(file)
-    if magic.startswith(b"SQLite format 3"):
-        from gvf_nexting.recordings.bags.sqlite_storage import SqliteStorage
+            return Ros1Storage(file)
+        case "db3":
+            from gvf_nexting.recordings.bags.sqlite_storage import SqliteStorage
 
-        return SqliteStorage(_recovered(file, cleanup))
-    raise Damaged("it is not an MCAP, db3 or ROS 1 bag" if magic else "the file is empty")
+            return SqliteStorage(_recovered(file, cleanup))
+        case "echo":
+            from gvf_nexting.recordings.bags.echo_storage import EchoStorage
+
+            return EchoStorage(file, options)
+        case "ulog":
+            with extra("ulog", "pyulog"):
+                from gvf_nexting.recordings.bags.ulog_storage import UlogStorage
+
+            return UlogStorage(file)
+    is_empty = not file.stat().st_size
+    raise Damaged("the file is empty" if is_empty else "it is not an MCAP, db3 or ROS 1 bag")
 
 
 def missing_files(files: Sequence[Path]) -> list[str]:

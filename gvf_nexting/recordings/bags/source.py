@@ -9,6 +9,7 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.recordings.bags.definitions import Decoder, Definitions, Undecodable
+from gvf_nexting.recordings.bags.documents import DocumentDecoder
 from gvf_nexting.recordings.bags.stacks import decode_all
 from gvf_nexting.recordings.bags.storage import Channel, Record
 from gvf_nexting.stream.signals.messages import Message, element_names, stamp_of
@@ -22,19 +23,21 @@ _SAMPLE_BYTES = 16 << 20
 _EXAMPLES = 12
 _EXAMPLE_BYTES = 1 << 20
 _MAX_NAMES = 1000
+_SEARCHED_BLOCKS = 256  # for joints and frames; more would slow the opening of a large bag
+_GLIMPSED_BLOCKS, _GLIMPSES = 16, 8  # blocks, and messages in each, that show what moves
 # Where a header's stamp lies, in ROS 1 and ROS 2 alike. Other bytes there fail the test of sanity.
 _STAMP = struct.Struct("<4xiI")
 
 
 class Source:
-    """`probe` reads a topic's messages in blocks from all over the recording."""
+    """`probe` reads a topic's messages in up to so many blocks from all over the recording."""
 
     def __init__(
         self,
         index: int,
         channel: Channel,
         definitions: Definitions,
-        probe: Callable[["Source"], Iterator[list[Record]]],
+        probe: Callable[["Source", int], Iterator[list[Record]]],
     ) -> None:
         self.index = index
         self.channel = channel
@@ -42,11 +45,13 @@ class Source:
         self.count = 0
         self.span = 0.0  # seconds that its messages cover, at most
         self.examples: list[bytes] = []
+        self.names: set[str] = set()  # of the joints or frames in `messages`
         self._definitions, self._probe = definitions, probe
         self._stamps: list[int] = []
         self._headers: list[int] = []
         self._sizes: set[int] = set()
         self._blocks = self._bytes = 0
+        self._is_searched = False
 
     @property
     def needs_sample(self) -> bool:
@@ -82,7 +87,7 @@ class Source:
             # It speeds up later, unless time jumps back and the span is covered twice.
             later = (
                 _seconds([_header_stamp(r[2]) for r in block], [r[1] for r in block], any_pace)
-                for block in self._probe(self)
+                for block in self._probe(self, _SEARCHED_BLOCKS)
             )
             if max(filter(None, map(topic_rate, later)), default=math.inf) > 1.1 * rate:
                 return Pace(self.name, count / self.span)
@@ -96,7 +101,10 @@ class Source:
             return False
 
     @cached_property
-    def decoder(self) -> Decoder:
+    def decoder(self) -> Decoder | DocumentDecoder:
+        if self.channel.encoding == "json":
+            blocks = self._probe(self, _SEARCHED_BLOCKS)
+            return DocumentDecoder(record[2] for block in blocks for record in block)
         return self._definitions.decoder(self.channel, self.examples)
 
     @cached_property
@@ -104,16 +112,29 @@ class Source:
         """The examples, and each later message that brings a new joint or frame."""
         if not self.examples:
             raise Undecodable("all its messages lie in damaged parts of the recording")
-        decoded = map(self.decoder.decode, self.examples)
-        messages = [message for message in decoded if message is not None]
-        names = {name for message in messages for name in element_names(message)}
-        for block in self._probe(self) if names else ():
+        messages = list(filter(None, map(self.decoder.decode, self.examples)))
+        self.names = {name for message in messages for name in element_names(message)}
+        return [*messages, *self._with_new_names(_SEARCHED_BLOCKS)]
+
+    def search_everywhere(self) -> None:
+        """Look for joints and frames in the blocks that were passed over, too."""
+        if not self._is_searched:
+            self.messages += self._with_new_names(self.count)
+        self._is_searched = True
+
+    def glimpses(self) -> Iterator[Message]:
+        """A few messages from all over the recording."""
+        for block in self._probe(self, _GLIMPSED_BLOCKS):
+            chosen = block[:: -(len(block) // -_GLIMPSES)]
+            yield from filter(None, (self.decoder.decode(record[2]) for record in chosen))
+
+    def _with_new_names(self, blocks: int) -> Iterator[Message]:
+        for block in self._probe(self, blocks) if self.names else ():
             data = [record[2] for record in block]
             for positions, stack in decode_all(self.decoder, data):
-                if stack and len(names) < _MAX_NAMES and not element_names(stack) <= names:
-                    names |= element_names(stack)
-                    messages += filter(None, [self.decoder.decode(data[np.min(positions)])])
-        return messages
+                if stack and len(self.names) < _MAX_NAMES and element_names(stack) - self.names:
+                    self.names |= element_names(stack)
+                    yield from filter(None, [self.decoder.decode(data[np.min(positions)])])
 
 
 def _header_stamp(data: bytes) -> int:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rosbags.interfaces import Nodetype
 
 from gvf_nexting.recordings.bags.definitions import Decoder
+from gvf_nexting.recordings.bags.documents import DocumentDecoder
 from gvf_nexting.stream.signals.messages import KEY_FIELDS, Message
 
 _SMALLEST_STACK = 24  # below this, rosbags is faster
@@ -30,13 +31,13 @@ class _Mixed(Exception):
 
 
 def decode_all(
-    decoder: Decoder, data: Sequence[bytes]
+    decoder: Decoder | DocumentDecoder, data: Sequence[bytes]
 ) -> Iterator[tuple[NDArray[np.intp] | int, Message | None]]:
     """Stacks and single messages, each with its positions in `data`. None is a damaged one."""
     groups = _split(np.arange(len(data)), np.fromiter(map(len, data), np.intp, len(data)))
     while groups:
         group = groups.pop()
-        if len(group) >= _SMALLEST_STACK:
+        if len(group) >= _SMALLEST_STACK and isinstance(decoder, Decoder):
             members = data if len(group) == len(data) else [data[i] for i in group.tolist()]
             try:
                 stack = _Cursor(decoder, members).read()

@@ -12,13 +12,11 @@ from typing import NamedTuple
 
 Record = tuple[int, int, bytes]  # topic, time of receipt in nanoseconds, serialised message
 
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-
 
 class Channel(NamedTuple):
     topic: str
     type: str
-    encoding: str  # "cdr", "ros1", or one that cannot be decoded
+    encoding: str  # "cdr", "ros1", "json", or one that cannot be decoded
     definition: str  # .msg or IDL text, if the bag has it
     is_latched: bool
 
@@ -42,6 +40,7 @@ class Storage(ABC):
         self.counts: Counter[int] = Counter()
         self.blocks: list[Block] = []
         self.is_whole = True
+        self.notes: list[str] = []
         self._survey()
         for stray in self.counts.keys() - self.channels.keys():
             self.is_whole = False

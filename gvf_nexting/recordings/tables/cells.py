@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ _ACCOUNTING = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")  # (1.5) and 1.5- are nega
 _LIST = re.compile(
     r"\(([-+\deinfa.]+,(?: [-+\deinfa., ]+)?)\)|(?:array\((?:'\w', )?)?\[([-+\deinfa.,\s]+)\]\)?"
 )
+_THOUSANDS, _HUNDREDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+"), re.compile(r"[-+]?[1-9]\d\d")
 # For each decimal mark, a number written with it, and with or without marks between thousands.
 _FORMS = {
     mark: re.compile(
@@ -34,7 +35,10 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return not is_missing(cell) and parse_number(cell, ".") is not None
+    try:
+        return not math.isnan(float(cell))
+    except ValueError:
+        return not is_missing(cell) and parse_number(cell, ".") is not None
 
 
 def list_items(cell: str) -> list[str]:
@@ -50,6 +54,24 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return proven.pop() if len(proven) == 1 else None
 
 
+def has_thousands_dots(columns: Iterable[Sequence[str]], is_likely: bool) -> bool:
+    """Whether 1.020 is a thousand and twenty, as 980 in the same column would show.
+
+    Without such proof, it is a decimal point unless `is_likely`.
+    """
+    example, is_proven = None, False
+    for cells in columns:
+        dotted = [cell.strip() for cell in cells if "." in cell and is_number(cell)]
+        if not all(map(_THOUSANDS.fullmatch, dotted)):
+            return False
+        if dotted:
+            example = dotted[0]
+            is_proven |= any(map(_HUNDREDS.fullmatch, map(str.strip, cells)))
+    if example and is_likely and not is_proven:
+        raise _ambiguous(example, "point or a dot")
+    return is_proven
+
+
 def parse_number(cell: str, decimal: str | None) -> float | None:
     """NaN for a missing value, and None for text."""
     if decimal != ",":
@@ -60,10 +82,7 @@ def parse_number(cell: str, decimal: str | None) -> float | None:
         return _WORDS[text.lower()]
     marks = _marks(text)
     if len(marks) == 2 and "," in text and decimal is None:
-        raise NextingError(
-            f'"{cell}" may have a decimal comma or a comma between thousands; say which mark is '
-            "the decimal one with --decimal , or --decimal ."
-        )
+        raise _ambiguous(cell, "comma or a comma")
     if marks:
         mark = decimal if decimal in marks else marks[0]
         text = re.sub(rf"[^-+\deE{mark}]", "", text).replace(",", ".")
@@ -81,6 +100,13 @@ def parse_column(cells: Any, decimal: str | None) -> tuple[Floats, Array]:
     parsed = [parse_number(cell, decimal) for cell in distinct.tolist()]
     is_text = np.array([number is None for number in parsed], bool)
     return np.array(parsed, np.float64)[places], is_text[places]
+
+
+def _ambiguous(cell: str, marks: str) -> NextingError:
+    return NextingError(
+        f'"{cell}" may have a decimal {marks} between thousands; say which mark is the decimal '
+        "one with --decimal , or --decimal ."
+    )
 
 
 def _tidy(cell: str) -> str:

@@ -13,7 +13,7 @@ from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
 from gvf_nexting.recordings.events import EARLIEST
-from gvf_nexting.recordings.options import NANOSECONDS, ReadOptions
+from gvf_nexting.recordings.options import NANOSECONDS, ReadOptions, row_period
 from gvf_nexting.recordings.tables import dates
 from gvf_nexting.recordings.tables.cells import is_missing, parse_column
 from gvf_nexting.recordings.tables.layout import Layout
@@ -60,17 +60,19 @@ def find_clock(layout: Layout, options: ReadOptions) -> TimeColumns:
         return _counter(options.row_rate)
     head = layout.head
     column = _named(layout, options.time_column) if options.time_column else _find(layout, head)
+    named = [c for c, name in enumerate(layout.names) if is_time_name(name)]
+    for suspect in named if column is None else [column]:
+        _check_one_clock(layout, suspect)
     if column is None:
         if options.fallback_rate is not None:
             return _counter(options.fallback_rate)
         raise NoTimeColumn(layout)
+    fine = _fraction_unit(layout, head, column)
     if options.time_format or _holds(head[column], dates.has_clock):
-        return _calendar(head, column, options.time_format)
-    if (fine := _fraction_unit(layout, head, column)) and not options.time_unit:
-        whole, part = _numeric(layout, column, "s"), _numeric(layout, column + 1, fine)
-        return TimeColumns(
-            (column, column + 1), lambda cells: _sum(whole.read(cells), part.read(cells))
-        )
+        whole = _calendar(head, column, options.time_format)
+        return _with_fraction(layout, whole, fine) if fine else whole
+    if fine and not options.time_unit:
+        return _with_fraction(layout, _numeric(layout, column, "s"), fine)
     numbers = _numbers(layout, head[column])
     unit, evidence = (
         (options.time_unit, "") if options.time_unit else _unit(layout, column, numbers)
@@ -116,7 +118,7 @@ def _find(layout: Layout, head: Cells) -> int | None:
     def is_time(column: int) -> bool:
         if _holds(head[column], dates.has_clock):
             return True
-        is_named = is_time_name(layout.names[column])
+        is_named = is_time_name(layout.names[column]) or "stamp" in layout.units[column]
         if not is_named and column > 0:
             return False
         numbers = _numbers(layout, head[column])
@@ -128,6 +130,10 @@ def _find(layout: Layout, head: Cells) -> int | None:
     found = [column for column in range(len(head)) if is_time(column)]
     if len(found) > 1 and _fraction_unit(layout, head, found[0]):
         found = [column for column in found if column != found[0] + 1]
+    elif len(found) > 1 and (ticks := _whole_seconds(layout, head[found[0]])) is not None:
+        finest = max(found, key=lambda column: len(set(head[column])))
+        if len(set(head[finest])) > 1.5 * len(np.unique(ticks)):
+            return finest
     # Loggers put their own clock first, and the stamps inside a message after it. But a T that
     # comes first may be a temperature.
     if len(found) > 1 and (found[0] > 0 or re.match(r"T(?![A-Za-z])", layout.names[0])):
@@ -157,8 +163,8 @@ def _fraction_unit(layout: Layout, head: Cells, column: int) -> str | None:
     """The next column's unit, if this one has a stamp's whole seconds and that one the rest."""
     if column + 1 == len(head):
         return None
-    whole, part = (_numbers(layout, cells) for cells in head[column : column + 2])
-    if len(whole) != len(part) or np.any(whole % 1) or np.any(part % 1) or len(part) < 2:
+    whole, part = _whole_seconds(layout, head[column]), _numbers(layout, head[column + 1])
+    if whole is None or len(whole) != len(part) or np.any(part % 1) or len(part) < 2:
         return None
     if not layout.has_header:
         fits = 1e6 < part.max() < 1e9 and np.all(np.diff(whole + part / 1e9) > 0)
@@ -166,7 +172,38 @@ def _fraction_unit(layout: Layout, head: Cells, column: int) -> str | None:
     first, second = layout.names[column : column + 2]
     unit = _stated_unit(second)
     is_pair = _stated_unit(first) == "s" and _words(first)[:-1] == _words(second)[:-1]
+    is_pair |= len(_words(second)) == 1 and is_time_name(second) and _ticks_in_seconds(whole)
     return unit if is_pair and unit and part.max() * NANOSECONDS[unit] < 1e9 else None
+
+
+def _whole_seconds(layout: Layout, cells: Sequence[str]) -> Floats | None:
+    """The column's numbers, or the seconds of its dates, if none has a fraction."""
+    if _holds(cells, dates.has_clock):
+        numbers = np.array([dates.roughly(cell) for cell in cells if dates.has_clock(cell)])
+    else:
+        numbers = _numbers(layout, cells)
+    return None if np.any(numbers % 1) else numbers
+
+
+def _ticks_in_seconds(numbers: Floats) -> bool:
+    return len(np.unique(numbers)) < len(numbers) and not _step(numbers) > 1
+
+
+def _check_one_clock(layout: Layout, column: int) -> None:
+    numbers = _numbers(layout, layout.head[column])
+    if len(numbers) < 8:
+        return
+    ordered = np.sort(numbers)
+    gap = np.argmax(np.diff(ordered))
+    is_late = numbers > ordered[gap]
+    is_apart = ordered[gap + 1] - ordered[gap] > 10 * _step(ordered)
+    turns = np.count_nonzero(np.diff(is_late))
+    if is_apart and turns > 5 and all(_is_monotonic(numbers[s]) for s in (is_late, ~is_late)):
+        raise NextingError(
+            f'"{layout.names[column]}" switches between two clocks, one at {ordered[0]:.15g} and '
+            f"one at {ordered[gap + 1]:.15g}, so the rows are of two sources; save each in a file "
+            "of its own, or name another column with --time-column"
+        )
 
 
 def _step(numbers: Floats) -> float:
@@ -224,8 +261,19 @@ def _numeric(layout: Layout, column: int, unit: str) -> TimeColumns:
     return TimeColumns((column,), read)
 
 
-def _sum(first: Indices, second: Indices) -> Indices:
-    return np.where((first == NO_TIME) | (second == NO_TIME), NO_TIME, first + second)
+def _with_fraction(layout: Layout, whole: TimeColumns, unit: str) -> TimeColumns:
+    column = whole.columns[-1] + 1
+
+    def read(cells: Cells) -> Indices:
+        seconds, part = whole.read(cells), _numeric(layout, column, unit).read(cells)
+        if np.any(part > 10**9):
+            raise NextingError(
+                f'"{layout.names[column]}" grows past one second, so it is no fraction of the time '
+                "before it; choose one of them with --time-column"
+            )
+        return np.where((seconds == NO_TIME) | (part == NO_TIME), NO_TIME, seconds + part)
+
+    return whole._replace(columns=(*whole.columns, column), read=read)
 
 
 def _calendar(head: Cells, column: int, time_format: str | None) -> TimeColumns:
@@ -254,11 +302,9 @@ def _calendar(head: Cells, column: int, time_format: str | None) -> TimeColumns:
 
 
 def _counter(rate: float) -> TimeColumns:
-    if not 1e-6 <= rate <= 1e6:
-        raise NextingError(f"{rate:g} rows per second is out of range; give a positive rate")
-    rows = itertools.count()
+    rows, period = itertools.count(), row_period(rate)
 
     def read(cells: Cells) -> Indices:
-        return np.fromiter((round(row * 1e9 / rate) for row in rows), np.int64, len(cells[0]))
+        return np.fromiter((round(row * period) for row in rows), np.int64, len(cells[0]))
 
     return TimeColumns((), read, f"Took the rows as {rate:g} per second.")

@@ -25,6 +25,11 @@ def has_clock(cell: str) -> bool:
     return bool(_CLOCK.search(cell)) and _parse(cell, day_first=False) is not None
 
 
+def roughly(cell: str) -> float:
+    """In seconds, with no care for whether the day or the month comes first."""
+    return (_parse(cell, day_first=False) or 0) // 1000 / 1e6
+
+
 def is_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell.strip()))
 

@@ -10,53 +10,55 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
-
-import charset_normalizer
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.recordings.recording import NothingToForecast
-from gvf_nexting.recordings.tables.cells import decimal_mark, is_missing, is_number, list_items
+from gvf_nexting.recordings.tables.cells import (
+    decimal_mark,
+    has_thousands_dots,
+    is_missing,
+    is_number,
+    list_items,
+)
 from gvf_nexting.recordings.tables.dates import has_clock, is_date
+from gvf_nexting.recordings.tables.headerless import known_names
+from gvf_nexting.recordings.text import open_text
 
 Row = list[str]
 
+MAX_COLUMNS = 10_000
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
-_HEAD_LINES = 300
+_HEAD_LINES, _HEAD_CHARACTERS = 300, 1 << 19
+_FIT_CHARACTERS = 2000  # of each line, to choose the separator by
 _MAX_LINE = 1 << 20
 _MAX_CELL_LINES = 1000
 # A spreadsheet's #N/A, #DIV/0! and #### are cells, not comments.
 COMMENT = re.compile(r"^(?!#(N/?[AV]\b|[A-Z/0]+[!?]|#+[,;\t]))\s*(#|//)+\s*")
+_NUMBERS = r"[-+\deinfa.]+(?:, ?[-+\deinfa.]+)+"
+_BARE_LIST = re.compile(rf"(?:array\((?:'\w', )?)?\[{_NUMBERS}\]\)?|\({_NUMBERS}\)(?<=[\d.fn]\))")
 _TIME_WORD = re.compile(r"time|stamp|date|^\W*t\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
     path: Path
-    separator: str
-    decimal: str | None
     names: list[str]
     units: list[str]  # from a row under the header, or empty texts
-    has_header: bool
-    first_line: int  # lines before the data
-    rows_above: list[int]  # those of them that look like data all the same
-    valued: list[int]  # the columns of numbers and times
     head: list[Row]  # each column's first cells
+    separator: str = ","
+    decimal: str | None = None
+    has_header: bool = True
+    first_line: int = 0  # lines before the data
+    rows_above: Sequence[int] = ()  # those of them that look like data all the same
+    valued: Sequence[int] = ()  # the columns of numbers and times
 
 
-def open_text(path: Path) -> TextIO:
-    with path.open("rb") as file:
-        start = file.read(1 << 16)
-    start = start[: start.rfind(b"\n") + 2 & ~1] or start  # whole characters, in UTF-16 too
-    matches = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=0.9)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match)[:64].partition("\n")[0]:
+def check_width(path: Path, columns: int) -> None:
+    if columns > MAX_COLUMNS:
         raise NextingError(
-            f"{path} is neither a bag nor a text table; export a spreadsheet or a binary log as CSV"
+            f"{path} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}; keep those that "
+            "you need, and if each row is a signal, transpose it"
         )
-    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-    return path.open(encoding=encoding, errors="replace")
 
 
 def split_line(line: str, separator: str) -> Row:
@@ -89,6 +91,8 @@ def join_quoted(
     for number, raw in lines:
         line = raw.replace("\0", "")  # a power cut leaves these
         line = line.replace("\t", " ") if separator == " " else line
+        if separator in ", " and not pending and ("[" in line or "(" in line):
+            line = _with_quoted_lists(line)
         if pending and (is_row(line) or len(pending) > _MAX_CELL_LINES):
             yield from enumerate(map(without_stray_quote, pending), start)
             pending = []
@@ -102,17 +106,14 @@ def join_quoted(
     yield from enumerate(map(without_stray_quote, pending), start)
 
 
-def read_layout(path: Path) -> Layout:
-    with open_text(path) as file:
-        lines = list(itertools.islice(iter(lambda: file.readline(_MAX_LINE), ""), _HEAD_LINES))
-    if any(len(line) == _MAX_LINE for line in lines):
-        raise NextingError(f"{path} is not a table: it has a line of over a million characters")
-    lines = [line.replace("\0", "") for line in lines]
+def read_layout(path: Path, decimal: str | None = None) -> Layout:
+    lines = _head(path)
     content = [line for line in lines if line.strip() and not COMMENT.match(line)]
     if not content:
         raise NothingToForecast(f"{path} is empty")
     body = content[len(content) // 2 :]
     separator = max(_SEPARATORS, key=lambda candidate: _fit(body[:10], candidate))
+    check_width(path, len(split_line(_with_quoted_lists(body[0]), separator)))
     sample = list(_rows(body, separator).values())
     valued = _columns_of_values(sample)
     if not valued:
@@ -144,20 +145,52 @@ def read_layout(path: Path) -> Layout:
             f"{path} has {len(names)} names for rows of {width} cells; if its numbers have decimal "
             "commas, save it with another separator"
         )
-    cells = [cell for row in data for cell in row if "," in cell or "." in cell]
+    if header is None and (known := known_names(data)):
+        names[: len(known)] = known
     columns = itertools.zip_longest(names, *data or [[]], fillvalue="")
     return Layout(
         path=path,
         separator=separator,
-        decimal=decimal_mark(cells) if any("," in cell for cell in cells) else None,
+        decimal=decimal or _decimal(path, separator, data),
         names=_distinct(names),
         units=units + [""] * len(names),
-        has_header=header is not None,
+        has_header=header is not None or bool(names and names[0]),
         first_line=numbers[min(first, len(rows))] - 1,
         rows_above=list(itertools.compress(numbers[:first], is_data)),
         valued=valued,
         head=[list(column[1:]) for column in itertools.islice(columns, len(names))],
     )
+
+
+def _head(path: Path) -> list[str]:
+    lines, size = list[str](), 0
+    with open_text(path) as file:
+        for line in itertools.islice(iter(lambda: file.readline(_MAX_LINE), ""), _HEAD_LINES):
+            if len(line) == _MAX_LINE:
+                raise NextingError(f"{path} has a line of over a million characters, the limit")
+            lines.append(line.replace("\0", ""))
+            if (size := size + len(line)) > _HEAD_CHARACTERS and len(lines) >= 16:
+                break
+    return lines
+
+
+def _decimal(path: Path, separator: str, rows: list[Row]) -> str | None:
+    if separator != "," and not any("," in cell or "." in cell for row in rows for cell in row):
+        with open_text(path) as file:  # the thousands may be still to come
+            marked = (line for line in file if line[0].isdecimal() and ("." in line or "," in line))
+            rows = rows + [split_line(m, separator) for m in itertools.islice(marked, _HEAD_LINES)]
+    cells = [cell for row in rows for cell in row if "," in cell or "." in cell]
+    if any("," in cell for cell in cells):
+        return decimal_mark(cells)
+    columns = itertools.zip_longest(*rows, fillvalue="")
+    return "," if separator != "," and has_thousands_dots(columns, separator == ";") else None
+
+
+def _with_quoted_lists(line: str) -> str:
+    """Python prints a list with commas and spaces, and f-strings put no quotes around it."""
+    parts = line.split('"')
+    parts[::2] = (_BARE_LIST.sub(r'"\g<0>"', part) for part in parts[::2])
+    return '"'.join(parts)
 
 
 def _rows(lines: Sequence[str], separator: str, valued: Sequence[int] = ()) -> dict[int, Row]:
@@ -172,7 +205,9 @@ def _is_value(cell: str) -> bool:
 
 def _fit(lines: Sequence[str], separator: str) -> tuple[int, int]:
     """The right separator gives the most numbers, and then the least text."""
-    cells = [cell for line in lines for cell in split_line(line, separator) if cell]
+    cells = [
+        cell for line in lines for cell in split_line(line[:_FIT_CHARACTERS], separator) if cell
+    ]
     numbers = sum(is_number(cell) + len(list_items(cell)) for cell in cells)
     return numbers, -sum(not _is_value(cell) for cell in cells)
 

@@ -25,7 +25,8 @@ class ColumnSummary:
 
     @property
     def is_monotonic(self) -> bool:
-        return bool(self.rises) != bool(self.falls)
+        """Apart from rare restarts, as at each episode."""
+        return 5 * min(self.rises, self.falls) < max(self.rises, self.falls)
 
     @property
     def wraps(self) -> bool:

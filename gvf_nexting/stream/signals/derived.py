@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from gvf_nexting.stream.signals.messages import Message, type_of
+from gvf_nexting.stream.signals.messages import Message, is_array, type_of
 from gvf_nexting.stream.signals.orientations import roll_pitch_yaw, rolls_pitches_yaws
 from gvf_nexting.stream.signals.scans import SECTORS, distance, nearest_ranges
 from gvf_nexting.stream.signals.selectors import FieldPath
@@ -42,6 +42,13 @@ _DERIVATIONS = {
         (("latitude",), ("longitude",), ("altitude",)),
     ),
 }
+# PX4 keeps a quaternion in an array, with w first.
+ATTITUDE = Derivation(
+    ("timestamp", "q"),
+    lambda _, q: roll_pitch_yaw(float(q[1]), float(q[2]), float(q[3]), float(q[0])),
+    (("q_roll",), ("q_pitch",), ("q_yaw",)),
+    lambda _, q: rolls_pitches_yaws(q[1], q[2], q[3], q[0]),
+)
 
 
 def compile_kernels() -> None:
@@ -51,16 +58,23 @@ def compile_kernels() -> None:
 
 
 def derived_paths(message: Message) -> tuple[FieldPath, ...]:
-    derivation = _DERIVATIONS.get(type_of(message))
+    derivation = _derivation(message)
     return derivation.outputs if derivation else ()
 
 
 def derivation_of(message: Message, path: FieldPath) -> Derivation | None:
     if path in derived_paths(message):
-        return _DERIVATIONS[type_of(message)]
+        return _derivation(message)
     if type_of(message) == "sensor_msgs/LaserScan" and len(path) == 2 and path[0] == "ranges":
         return _beam(path)
     return None
+
+
+def _derivation(message: Message) -> Derivation | None:
+    q: Any = getattr(message, "q", None)
+    if is_array(q) and len(q) == 4 and not type_of(q[0]) and hasattr(message, "timestamp"):
+        return ATTITUDE
+    return _DERIVATIONS.get(type_of(message))
 
 
 @functools.cache

@@ -2,11 +2,12 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.stream.signals.derived import derived_paths
+from gvf_nexting.stream.signals.derived import ATTITUDE, derived_paths
 from gvf_nexting.stream.signals.messages import (
     Message,
     fields_of,
@@ -37,7 +38,10 @@ _BOOKKEEPING_TYPES = {
     "std_msgs/Header",
     "std_msgs/MultiArrayLayout",
 }
-_BOOKKEEPING_ENDINGS = ("variance", "timestamp", "timestamp_sample")
+_BOOKKEEPING_FIELD = re.compile(
+    r"timestamp|(variance|device_id|integral_dt|reset_counter|calibration_count)$"
+)
+_ATTITUDE_ANGLES = tuple(name for (name,) in ATTITUDE.outputs)
 _ANGLES = {
     "geometry_msgs/Quaternion": ("roll", "pitch", "yaw"),
     "geometry_msgs/Pose2D": ("theta",),
@@ -123,7 +127,7 @@ def _follow(selector: Selector, message: Message) -> tuple[Any, bool]:
         here, owner, value = here.then(step), value, child
     if is_array(value):
         return _elements(owner, value), False
-    return value, bool(selector.path) and selector.path[-1] in _ANGLES.get(type_of(owner), ())
+    return value, bool(selector.path) and selector.path[-1] in _angles(owner)
 
 
 def _element(here: Selector, owner: Message, elements: Any, key: str) -> Any:
@@ -161,19 +165,29 @@ def _signals(here: Selector, value: Any, is_angle: bool = False) -> Iterator[Sig
     if is_number(value):
         yield Signal(str(here), is_angle)
         return
-    angles = _ANGLES.get(type_of(value), ())
+    angles = _angles(value)
     for step, child in _useful_children(value).items():
         part = _elements(value, child) if is_array(child) else child
         yield from _signals(here.then(step), part, step in angles)
 
 
+def _angles(message: Message) -> tuple[str, ...]:
+    if type_of(message).startswith("px4_msgs/"):
+        return *_ATTITUDE_ANGLES, "heading", "yaw"
+    return _ANGLES.get(type_of(message), _ATTITUDE_ANGLES)
+
+
 def _useful_children(value: Any) -> dict[str, Any]:
     children, kind = _children(value), type_of(value)
+    if derived_paths(value) == ATTITUDE.outputs:  # but an arm's four joints are called q, too
+        is_attitude = kind.startswith("px4_msgs/") or abs(math.hypot(*value.q) - 1) < 1e-3
+        unused = ("q",) if is_attitude else _ATTITUDE_ANGLES
+        children = {step: child for step, child in children.items() if step not in unused}
     if kind not in _USEFUL_FIELDS:
         return {
             step: child
             for step, child in children.items()
-            if type_of(child) not in _BOOKKEEPING_TYPES and not step.endswith(_BOOKKEEPING_ENDINGS)
+            if type_of(child) not in _BOOKKEEPING_TYPES and not _BOOKKEEPING_FIELD.search(step)
         }
     useful = {field: children[field] for field in _USEFUL_FIELDS[kind] if field in children}
     if kind == "sensor_msgs/Imu":  # a covariance of -1 marks what the device does not measure

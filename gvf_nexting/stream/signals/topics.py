@@ -19,6 +19,11 @@ _MOTIONS = _types(
     "geometry_msgs",
     "Twist TwistStamped TwistWithCovariance TwistWithCovarianceStamped Wrench WrenchStamped",
 )
+_FLIGHT_STATES = _types(
+    "px4_msgs",
+    "BatteryStatus SensorCombined VehicleAngularVelocity VehicleAttitude VehicleLocalPosition "
+    "VehicleOdometry",
+)
 _IMAGERY = _types(
     "sensor_msgs", "CameraInfo CompressedImage Image MultiEchoLaserScan PointCloud PointCloud2"
 )
@@ -40,6 +45,7 @@ _PLUMBING_PACKAGES = tuple(
 
 _COMMAND_WORDS = re.compile(
     r"cmd|command|(?<!to_)(goal|target)|setpoint|set_point|desired|teleop|initialpose|reference|request"
+    r"|/fmu/in/|actuator_(controls|motors|outputs|servos)"
     r"|(?<![a-z])(joy|ref|set|des|sp|input|servo_[cj][pvfr]|move_[cj][pvfr]|nav_vel|key_vel)(?![a-z])"
 )
 _MEASUREMENT_WORDS = re.compile(r"state|measured|feedback|sensor|broadcaster|(?<![a-z])ft(?![a-z])")
@@ -60,6 +66,15 @@ def is_sensor(topic: str, type_name: str) -> bool:
     kind = short_type(type_name)
     standard = kind in _MEASUREMENTS or kind in _MOTIONS
     return standard and not is_command(topic, kind) and not is_plumbing(topic, kind)
+
+
+def is_flight_state(type_name: str) -> bool:
+    """Whether this is one of the few of PX4's hundred topics that say how the vehicle moves."""
+    return short_type(type_name) in _FLIGHT_STATES
+
+
+def is_transform(type_name: str) -> bool:
+    return type_name.lower().endswith("/tfmessage")
 
 
 def is_within(topic: str, namespace: str) -> bool:
