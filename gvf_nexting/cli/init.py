@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recording", metavar="RECORDING", help="a bag or a CSV log")
+    parser.add_argument("recording", metavar="RECORDING", help="a bag, a ULog or a table")
     parser.add_argument("--rate", type=float, metavar="HZ", help="steps per second")
     add_reading_arguments(parser)
 

@@ -8,7 +8,7 @@ from gvf_nexting.cli.reading import add_reading_arguments, open_from_arguments, 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recording", help="a bag or a CSV file, or the folder that holds it")
+    parser.add_argument("recording", help="a bag, a ULog or a table, or the folder that holds it")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_reading_arguments(parser)
 

@@ -1,1 +1,1 @@
-"""Bags and CSV logs to messages."""
+"""Bags, logs and tables to messages."""

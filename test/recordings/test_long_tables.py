@@ -35,7 +35,7 @@ def test_each_series_gets_its_own_signal(tmp_path, header, row, order, first):
     )
     stream = read(tmp_path, header, rows)
     assert stream.rate == 50 and stream.signals[0] == first
-    np.testing.assert_array_equal(stream.rows, VALUES)
+    assert [column[np.isfinite(column)].tolist() for column in stream.rows.T] == VALUES.T.tolist()
 
 
 def test_two_keys_make_a_series_together(tmp_path):

@@ -64,7 +64,7 @@ SAME = {
     "bare tuples between spaces": table("time position", row="{t} ({a}, {b})"),
     "counters that restart": table("time,frame_index,task_index,a,b", row="{t},{i},0,{a},{b}"),
     "coarse and fine time": table(
-        "Timestamp,Milliseconds,a,b", lambda i: f"2020-01-02 03:04:0{(i + 30) // 50},{20 * i + 600}"
+        "TIMESTAMP,MILLISECONDS,a,b", lambda i: f"2020-01-02 03:04:0{(i + 30) // 50},{20 * i + 600}"
     ),
     "a date and its fraction": table(
         "Timestamp,ms,a,b", lambda i: f"2020-01-02 03:04:0{(i + 30) // 50},{(i + 30) % 50 * 20}"

@@ -83,7 +83,9 @@ class EchoStorage(Storage):
     def _messages(self) -> Iterator[dict[str, Any]]:
         lines: list[str] = []
         with open_text(self.path) as file:
-            for line in filter(None, map(str.rstrip, file)):
+            for line in filter(
+                None, (raw.replace("\xa0", " ").expandtabs(2).rstrip() for raw in file)
+            ):
                 if line == "---":
                     yield from self._parse("\n".join(lines))
                     lines = []

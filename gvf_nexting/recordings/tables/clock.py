@@ -94,7 +94,8 @@ def is_time_name(name: str) -> bool:
 
 
 def _words(name: str) -> list[str]:
-    name = re.sub(r"(?i)(?<=nano|icro|illi)[ _-]?sec", "sec", name)  # NanoSeconds is one word
+    one_word = r"(?i)(nano|micro|milli)[ _-]?(sec(?:ond)?s?)"  # as NanoSeconds is
+    name = re.sub(one_word, lambda match: (match[1] + match[2]).capitalize(), name)
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-zµμ]+", name)]
 
 

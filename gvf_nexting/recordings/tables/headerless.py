@@ -35,20 +35,26 @@ _CUT = "..."  # ends an array that was too long to print
 
 def known_names(rows: Sequence[Sequence[str]]) -> list[str]:
     """Those of as many of the first columns as are recognised."""
+    rows = rows[:-1]  # which may be cut short
     if not rows:
         return []
-    row = rows[0]
-    if len(row) == 8 and all(len(r) == 8 and _is_unit(r[4:]) for r in rows[:-1]) and rows[1:]:
+    row = rows[len(rows) // 2]
+    if all(len(r) == 8 and _is_unit(r[4:]) for r in rows):
         return ["", "tx", "ty", "tz", "qx", "qy", "qz", "qw"]
-    is_stamp = len(row) > 3 and all(map(str.isdecimal, row[:2])) and int(row[1]) < 10**9
-    if not is_stamp or not _is_text(row[2]) or all(len(r[1]) < 7 for r in rows if r[1:]):
+    if len(row) < 4 or not _is_text(row[2]) or not _are_stamps(rows):
         return []
-    if len({len(r) for r in rows[:-1]}) > 1:
+    if len({len(r) for r in rows}) > 1:
         raise NextingError(
             "the arrays of `ros2 topic echo --csv` change in length, so a column would mix "
             "fields; echo without --csv, or record a bag"
         )
-    return ["header.stamp.sec", "header.stamp.nanosec", "header.frame_id", *_message(row[3:])]
+    message = _message(row[3:]) or ([] if row[-1] else _message(row[3:-1]))
+    return ["header.stamp.sec", "header.stamp.nanosec", "header.frame_id", *message]
+
+
+def _are_stamps(rows: Sequence[Sequence[str]]) -> bool:
+    parts = [parse_number(cell, ".") or 0.0 for row in rows for cell in row[:2]]
+    return not any(part % 1 for part in parts) and 1e6 < max(parts[1::2], default=0) < 1e9
 
 
 def _message(cells: Sequence[str]) -> list[str]:
