@@ -21,6 +21,7 @@ class LagEstimator:
     def __init__(self, commands: CommandLog, settings: PlannerSettings) -> None:
         self._commands = commands
         self._scale = np.array([[min(settings.max_speed, 0.5)], [settings.max_turn_rate]])
+        self._timeout = settings.odometry_timeout
         self.reset()
 
     @property
@@ -31,6 +32,16 @@ class LagEstimator:
     def reset(self, lateness: float = 0.0) -> None:
         self._chosen = int(np.abs(LAGS - lateness - MOTOR_LAG).argmin())
         self._errors, self._mean, self._variation = np.zeros(len(LAGS)), np.zeros((2, 1)), 0.0
+
+    def resume(self, start: float, end: float, distance: float, turn: float) -> None:
+        """A sensor that falls silent, and then goes on from where it was, has become late.
+
+        Or else the wheels stopped too, so this alone is never reason enough to stop the robot.
+        """
+        asked = self._commands.asked(np.array([start]), np.array([end])) / self._scale
+        measured = np.abs([[distance], [turn]] / self._scale).sum()
+        if 2 * measured + NOISE < np.abs(asked).sum():
+            self.reset(max(self.lateness, min(self.lateness + end - start, 0.9 * self._timeout)))
 
     def update(self, start: float, end: float, distance: float, turn: float) -> None:
         """Take the motion that the sensor shows between two stamps. `distance` may be NaN."""

@@ -168,6 +168,8 @@ class Senses:
             return
         self._reading, moved = (stamp, pose), before.inverse().compose(pose)
         earlier = self._odometry_lag.lateness
+        if stamp - then > 2 * INTERVAL:
+            self._odometry_lag.resume(then, stamp, moved.x, moved.yaw)
         self._odometry_lag.update(then, stamp, math.nan if self.drift else moved.x, moved.yaw)
         hidden, commands = self._odometry_lag.lateness, self.motion.commands
         if hidden != earlier:  # most likely the scan is as late, until it shows otherwise
@@ -206,6 +208,8 @@ class Senses:
                 rolled = self.motion.commands.rolled(last.time - late, sample.time - late)
                 shift = sample.position - last.correction.compose(sample.odometry).position
                 self._map_drift.update(shift, rolled, sample.pose.yaw)
+            else:
+                self._map_drift.reset()
 
 
 def _odometry_fault(pose: Pose, correction: Pose | None) -> str:
