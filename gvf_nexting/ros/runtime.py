@@ -66,7 +66,9 @@ def run_node(factory: Callable[[], Node]) -> int:
             signal.signal(signal.SIGHUP, stop)
         node = factory()
         cleanup.callback(node.destroy_node)
-        executor = fastest_executor()
+        # EventsExecutor fails on a coroutine in Jazzy, and spins on one in Kilted.
+        plain = getattr(node, "uses_coroutines", False)
+        executor = SingleThreadedExecutor() if plain else fastest_executor()
         cleanup.callback(executor.shutdown)
         cleanup.callback(getattr(node, "close", lambda: None))
         executor.add_node(node)

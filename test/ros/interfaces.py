@@ -21,9 +21,10 @@ import numpy as np
 TF2_MSGS = {"TFMessage": "geometry_msgs/TransformStamped[] transforms"}
 
 # A sourced ROS comes after the workspaces laid over it. The wheels are in the virtual environment.
-_PREFIX = Path(os.getenv("AMENT_PREFIX_PATH", "").split(":")[-1] or sys.prefix)
+PREFIX = Path(os.getenv("AMENT_PREFIX_PATH", "").split(":")[-1] or sys.prefix)
 _CACHE = Path(sys.prefix) / "var" / "test_interfaces"
 _DEPENDENCIES = ("builtin_interfaces", "std_msgs", "geometry_msgs")
+_DEPENDENCIES += ("action_msgs", "service_msgs", "unique_identifier_msgs")  # of actions
 _SUPPORTS = ("rosidl_typesupport_fastrtps_c", "rosidl_typesupport_introspection_c")
 _GENERATORS = {
     "rosidl_generator_c": "GenerateC",
@@ -35,66 +36,71 @@ _GENERATORS = {
 
 
 def provide(package, messages):
-    """Make `package.msg` importable here, and return a folder for other processes' PYTHONPATH.
-
-    `messages` maps each type's name to the text of its .msg file.
-    """
-    recipe = repr((package, messages, importlib.metadata.version("rclpy"), np.__version__))
-    digest = hashlib.sha256(recipe.encode() + Path(__file__).read_bytes()).hexdigest()[:12]
-    folder = _CACHE / f"{package}-{digest}"
-    folder.mkdir(parents=True, exist_ok=True)
-    if str(folder) not in sys.path and importlib.util.find_spec(package) is None:
-        with (folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (folder / "built").exists():
-                _generate(package, messages, folder)
-                _compile(package, folder)
-                (folder / "built").touch()
+    """Make the package importable here, and return a folder for other processes' PYTHONPATH."""
+    folder = build(package, messages)
+    if importlib.util.find_spec(package) is None:
         sys.path.append(str(folder))
         importlib.invalidate_caches()
     return folder
 
 
+def build(package, messages):
+    """`messages` maps each type's name to the text of its .msg or .action file."""
+    recipe = repr((package, messages, importlib.metadata.version("rclpy"), np.__version__))
+    digest = hashlib.sha256(recipe.encode() + Path(__file__).read_bytes()).hexdigest()[:12]
+    folder = _CACHE / f"{package}-{digest}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not ((folder / "built").exists() or (PREFIX / "share" / package).exists()):
+            _generate(package, messages, folder)
+            _compile(package, folder)
+            (folder / "built").touch()
+    return folder
+
+
 def _generate(package, messages, folder):
     sources = folder / "definitions"
-    (sources / "msg").mkdir(parents=True, exist_ok=True)
-    for name, text in messages.items():
-        (sources / "msg" / f"{name}.msg").write_text(text + "\n")
-    output = folder / package
+    output, files = folder / package, []
 
     # `rosidl generate` cannot be used: the wheels register each of its plug-ins twice.
-    from rosidl_adapter.msg import convert_msg_to_idl
+    from rosidl_adapter import convert_to_idl
 
-    for name in messages:
-        convert_msg_to_idl(sources, package, Path("msg", f"{name}.msg"), sources / "msg")
-    files = [f"{sources}:msg/{name}.idl" for name in messages]
-    with mock.patch.dict(os.environ, AMENT_PREFIX_PATH=str(_PREFIX)):
+    for name, text in messages.items():
+        kind = "action" if "---" in text else "msg"
+        (sources / kind).mkdir(parents=True, exist_ok=True)
+        (sources / kind / f"{name}.{kind}").write_text(text + "\n")
+        convert_to_idl(sources, package, Path(kind, f"{name}.{kind}"), sources)
+        files.append(f"{sources}:{kind}/{name}.idl")
+    with mock.patch.dict(os.environ, AMENT_PREFIX_PATH=str(PREFIX)):
         from rosidl_generator_type_description.cli import HashTypeDescription
 
-        includes = [str(_PREFIX / "share")]
+        includes = [str(PREFIX / "share")]
         hashes = HashTypeDescription("hash").generate_type_hashes(package, files, includes, output)
         for module, name in _GENERATORS.items():
             generator = getattr(importlib.import_module(f"{module}.cli"), name)(name)
             extra = [hashes] if module == "rosidl_generator_c" else []
             generator.generate(package, files, includes, output, *extra)
+            for file in output.rglob("*__type_support.c"):  # two generators use this name
+                file.rename(file.with_suffix(f".{name}.c"))
     (output / "__init__.py").touch()
 
 
 def _compile(package, folder):
     output = folder / package
-    includes = [folder, np.get_include(), sysconfig.get_path("include"), _PREFIX / "include"]
-    includes += sorted((_PREFIX / "include").glob("[!f]*"))
+    includes = [folder, np.get_include(), sysconfig.get_path("include"), PREFIX / "include"]
+    includes += sorted((PREFIX / "include").glob("[!f]*"))
     flags = ["-shared", "-fPIC", "-w", *(f"-I{path}" for path in includes)]
-    flags += [f"-L{output}", f"-L{_PREFIX / 'lib'}", "-Wl,-rpath,$ORIGIN,--no-as-needed"]
+    flags += [f"-L{output}", f"-L{PREFIX / 'lib'}", "-Wl,-rpath,$ORIGIN,--no-as-needed"]
     libraries = [*_SUPPORTS, "rosidl_typesupport_c", "rosidl_typesupport_fastrtps_cpp"]
     libraries += ["rosidl_runtime_c", "rcutils", "fastcdr", "stdc++"]
     for dependency in _DEPENDENCIES:
-        parts = [*_SUPPORTS, "rosidl_generator_c", "rosidl_generator_py"]
+        parts = [*_SUPPORTS, "rosidl_typesupport_c", "rosidl_generator_c", "rosidl_generator_py"]
         libraries += [f"{dependency}__{part}" for part in parts]
 
     # ROS looks each kind of support up by file name, so one library goes by both names.
     names = [f"{package}__{support}" for support in _SUPPORTS]
-    sources = [*(output / "msg").rglob("*.c"), *(output / "msg").rglob("*.cpp")]
+    sources = [*output.glob("*/**/*.c"), *output.glob("*/**/*.cpp")]
     _link(sources, flags, libraries, output / f"lib{names[0]}.so")
     alias = output / f"lib{names[1]}.so"
     alias.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.storage import PathLike
+from gvf_nexting.planning.driving import keepout
 from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
 from gvf_nexting.planning.driving.learning.experience import TILE
@@ -42,6 +43,8 @@ class Navigator:
         self._senses, self._monitor = Senses(settings), CollisionMonitor(settings)
         self._motion, self._memory = self._senses.motion, Memory(settings)
         self._router = Router(settings, self._motion, self._memory, terrain)
+        self._map: OccupancyMap | None = None
+        self._keepout: OccupancyMap | None = None
         self._trip: Trip | None = None
         self._ending, self._zeros_left = Status(State.IDLE), 0
         self._last_tick = math.inf
@@ -70,6 +73,20 @@ class Navigator:
         return follower.time_left(sample.pose) if follower and sample else math.nan
 
     @property
+    def pose(self) -> Pose | None:
+        """Where it takes the robot to be, in the map."""
+        return self._motion.latest.pose if self._motion.latest else None
+
+    @property
+    def distance_left(self) -> float:
+        """Metres along the route; NaN with none."""
+        route, pose = self.route, self.pose
+        if route is None or pose is None:
+            return math.nan
+        gaps = np.hypot(*(route.points - pose[:2]).T)
+        return float(gaps.min() + np.hypot(*np.diff(route.points[gaps.argmin() :], axis=0).T).sum())
+
+    @property
     def warning(self) -> str:
         """What has been lost of the model file, if anything."""
         return self._memory.warning
@@ -82,7 +99,14 @@ class Navigator:
 
     def set_map(self, occupancy: OccupancyMap) -> None:
         if self.settings.use_map:
-            self._router.map = occupancy
+            self._map, mask = occupancy, self._keepout
+            self._router.map = keepout.walled_map(occupancy, mask) if mask else occupancy
+
+    def set_keepout(self, mask: OccupancyMap | None) -> None:
+        """Stay out of the cells that this mask, in the map's frame, has as occupied."""
+        self._keepout = mask
+        if self._map:
+            self.set_map(self._map)
 
     def go_without_map(self) -> None:
         """Build the world from the lidar until a map comes. Does nothing with no lidar."""
@@ -101,7 +125,10 @@ class Navigator:
 
     def set_scan(self, now: float, scan: Scan, age: float = 0.0) -> None:
         """`age` is how long ago the scan was taken."""
-        if sighting := self._senses.take_scan(now, scan, max(age, 0.0), self._router.map):
+        if sighting := self._senses.take_scan(now, scan, max(age, 0.0), self._map):
+            if self._keepout:
+                walled = keepout.walled_scan(sighting.scan, sighting.pose, self._keepout)
+                sighting = sighting._replace(scan=walled)
             self._monitor.see(sighting.time, sighting.scan, sighting.odometry)
             self._router.sighting = sighting
             if self._trip:
@@ -111,6 +138,9 @@ class Navigator:
         """Go to this pose in the map. With no `yaw`, any heading will do."""
         if not Pose(x, y, yaw or 0.0).is_finite():
             self.fail(f"the goal ({x}, {y}, {yaw}) is not finite")
+            return
+        if self._keepout and keepout.is_in(self._keepout, x, y):
+            self.fail(f"the goal ({x:g}, {y:g}) is in a keep-out zone")
             return
         if self._trip:
             self._trip.redirect(now, Goal(x, y, yaw))
@@ -201,6 +231,8 @@ class Navigator:
     def _fault(self, now: float) -> str:
         if fault := self._senses.fault(now):
             return fault
+        if self._keepout and (pose := self.pose) and keepout.is_in(self._keepout, pose.x, pose.y):
+            return "the robot is in a keep-out zone; move it out, or change the mask"
         return "" if self._router.map or self._router.mapless else "no map has arrived"
 
     def _end(self, status: Status) -> None:

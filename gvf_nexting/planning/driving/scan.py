@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.arrays import Array, Floats
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
+from gvf_nexting.planning.grid.rays import cast_rays
+from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
 
 DEGREES = 360
 MAX_SEAM = 75  # degrees short of a circle that count as lost beams; a TurtleBot3's seam is ahead
@@ -82,6 +84,17 @@ class Scan:
         dx, dy = (points - (x, y)).T
         beams = ((np.arctan2(dy, dx) - first) / step + 0.5) % (math.tau / abs(step))
         return np.hypot(dx, dy), np.where(beams < len(self.beams), beams, -1).astype(np.intp)
+
+    def expected(
+        self, occupancy: OccupancyMap, robot: Pose, reach: float, beams: Array | slice = slice(None)
+    ) -> Floats:
+        """What these beams would read if there were nothing but the map."""
+        col, row = occupancy.to_grid(robot.compose(self.mount)[:2]) + 0.5
+        bearings, cell = (
+            self.bearings[beams] + robot.yaw - occupancy.origin[2],
+            occupancy.resolution,
+        )
+        return cell * cast_rays(occupancy.cells, OCCUPIED, col, row, bearings, reach / cell, False)
 
     def faces_forward(self) -> bool:
         """Whether the field of view takes in the way ahead."""

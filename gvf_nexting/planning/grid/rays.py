@@ -28,9 +28,8 @@ def cast_rays(
         next_row = (row + 1 - y if dy >= 0 else y - row) * row_length
         distance = 0.0
         while distance <= reach:
-            inside = 0 <= row < rows and 0 <= col < cols
-            if not inside or cells[row, col] == solid:
-                ranges[beam] = distance if inside or walled else np.inf
+            if cells[row, col] == solid if 0 <= row < rows and 0 <= col < cols else walled:
+                ranges[beam] = distance
                 break
             if next_col < next_row:
                 distance, next_col, col = next_col, next_col + col_length, col + col_step

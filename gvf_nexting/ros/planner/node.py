@@ -3,36 +3,36 @@
 import contextlib
 import dataclasses
 import threading
-import time
 import traceback
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from geometry_msgs.msg import PoseStamped
-from nav_msgs.msg import OccupancyGrid, Odometry
+from nav_msgs.msg import Odometry
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import LaserScan
 from std_srvs.srv import Trigger
 
-from gvf_nexting.planning.driving.geometry import wrap
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP
-from gvf_nexting.planning.map_files import read_map
-from gvf_nexting.planning.maps import MapError, OccupancyMap
 from gvf_nexting.ros.checkpoints import Checkpoints, saved_files_folder
-from gvf_nexting.ros.navigation_messages import LATCHED, read_grid
 from gvf_nexting.ros.planner.frames import Frames
+from gvf_nexting.ros.planner.goal_sender import GoalSender
 from gvf_nexting.ros.planner.health import Health
+from gvf_nexting.ros.planner.maps import Maps
 from gvf_nexting.ros.planner.reports import Reports
 from gvf_nexting.ros.planner.stamps import stamp_seconds
-from gvf_nexting.ros.planner.transforms import BadTransform, Transforms, frame_name
+from gvf_nexting.ros.planner.transforms import Transforms
 from gvf_nexting.ros.planner.velocity import VelocityPublisher
 from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
 
+if TYPE_CHECKING:
+    from gvf_nexting.ros.planner.actions import NavigationActions
+
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-GOAL_WAIT = 3.0  # seconds that a goal may wait for its frame to appear on TF
 
 
 class PlannerNode(Node):
@@ -44,15 +44,13 @@ class PlannerNode(Node):
         model_file = settings.model_file or self._default_model_file()
         self._settings = settings = dataclasses.replace(settings, model_file=model_file)
         self._navigator = Navigator(dataclasses.replace(settings, map_file=""))
-        self._has_map, self._map_problem = False, ""
-        self._last_map: object = None
-        if settings.map_file:
-            self._take_map(read_map(settings.map_file))
-        self._navigator.warm_up()
-        self._goal: tuple[PoseStamped, float] | None = None  # not yet placed; and its deadline
 
         transforms = Transforms(self, self._now, settings.transform_timeout)
         self._frames = Frames(transforms, settings.map_frame)
+        guard = self._stop_on_error()
+        self._maps = Maps(self, self._navigator, self._frames, settings.map_file, guard)
+        self._goals = GoalSender(self._navigator, self._frames, self._maps, self._now)
+        self._navigator.warm_up()
         self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
         self._reports = Reports(self, self._navigator)
         self._health = Health(self, settings)
@@ -60,14 +58,11 @@ class PlannerNode(Node):
             self, model_file, settings.save_period, lambda: self._navigator.save
         )
 
-        guard = self._stop_on_error()
-        if settings.use_map and not settings.map_file:
-            for qos in LATCHED, 1:  # the first is deaf to a publisher that does not latch
-                self.create_subscription(OccupancyGrid, "map", guard(self._on_map), qos)
+        self._actions = self._serve_actions()
         if settings.use_lidar:
             self.create_subscription(LaserScan, "scan", guard(self._on_scan), NEWEST)
         self.create_subscription(Odometry, "odom", guard(self._on_odometry), NEWEST)
-        self.create_subscription(PoseStamped, "goal_pose", guard(self._on_goal), 1)
+        self.create_subscription(PoseStamped, "goal_pose", guard(self._goals.send), 1)
         self.create_service(Trigger, "~/cancel", self._on_cancel)
         self.create_timer(1 / settings.control_rate, guard(self._control))
         self.create_timer(0.2, guard(self._watch), clock=steady_clock())
@@ -83,41 +78,24 @@ class PlannerNode(Node):
 
     def close(self) -> None:
         self._velocity.stop_for_good(self._frames.base)
+        if self._actions and (self._navigator.active or self._goals.is_waiting):
+            self._goals.fail("the planner was shut down")
+            self._actions.update()
+            for _ in range(20):  # or the client would wait for its result for ever
+                self.executor.spin_once(timeout_sec=0.01)
         self._closing.set()
         self._planning.join()
         self._checkpoints.automatic = self._navigator.can_save
         self._checkpoints.close()
 
-    def _on_map(self, message: OccupancyGrid) -> None:
-        info = message.info
-        content = message.header.frame_id, info.width, info.resolution, info.origin, message.data
-        if content == self._last_map:  # taking it again would start planning from scratch
-            return
-        self._last_map = content
+    def _serve_actions(self) -> "NavigationActions | None":
         try:
-            self._take_map(read_grid(message))
-        except MapError as error:
-            self._map_problem = f"the last map was ignored: {error}"
-            return
-        frame = frame_name(message.header.frame_id or self._settings.map_frame)
-        if frame != self._frames.map and self._navigator.active:
-            self._navigator.fail(f'a map came in the frame "{frame}"; send the goal again')
-        self._frames.map = frame
-
-    def _take_map(self, occupancy: OccupancyMap) -> None:
-        self._navigator.set_map(occupancy)
-        self._has_map, self._map_problem = True, ""
-        if abs(yaw := wrap(occupancy.origin[2])) > 1e-3:
-            self._map_problem = (
-                f"the map's origin has a yaw of {yaw:.3g} rad, which plans follow and AMCL "
-                "ignores; with AMCL, set it to 0, or the robot is not where the planner thinks"
-            )
-
-    def _expects_map(self) -> bool:
-        """A remapped topic is expected even before its publisher has started."""
-        topic = self.resolve_topic_name("map")  # count_publishers does not remap
-        remapped = topic != self.resolve_topic_name("map", only_expand=True)
-        return self._settings.use_map and (remapped or self.count_publishers(topic) > 0)
+            from gvf_nexting.ros.planner.actions import NavigationActions
+        except ModuleNotFoundError as error:
+            self.get_logger().info(f"Nav2's actions are not served: {error.name} is not installed")
+            return None
+        self.uses_coroutines = True
+        return NavigationActions(self, self._navigator, self._frames, self._goals, self._halt)
 
     def _on_odometry(self, message: Odometry) -> None:
         now = self._now()
@@ -131,46 +109,33 @@ class PlannerNode(Node):
         if scan := self._frames.mount(message):
             self._navigator.set_scan(now, scan, age)
 
-    def _on_goal(self, message: PoseStamped) -> None:
-        self._goal = message, time.monotonic() + GOAL_WAIT
-        self._place_goal(*self._goal)
-
     def _on_cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success = True
-        response.message = "cancelled" if self._goal or self._navigator.active else "no goal"
-        self._goal = None
-        self._navigator.cancel()
+        response.message = (
+            "cancelled" if self._goals.is_waiting or self._navigator.active else "no goal"
+        )
+        self._goals.cancel()
         self._halt()
         return response
-
-    def _place_goal(self, message: PoseStamped, deadline: float) -> None:
-        try:
-            if not (self._has_map or self._expects_map()):
-                self._frames.go_without_map()
-                self._navigator.go_without_map()
-            self._navigator.set_goal(self._now(), *self._frames.goal(message))
-        except BadTransform as error:
-            if time.monotonic() < deadline:
-                self._navigator.cancel()  # the old goal is no longer wanted
-                return
-            self._navigator.fail(f"cannot place the goal: {error}")
-        self._goal = None
 
     def _control(self) -> None:
         self._health.tick()
         if error := self._planning_error:
             self._planning_error = None
             raise error  # here, where it stops the robot
-        if self._goal:
-            self._place_goal(*self._goal)
+        self._goals.retry()
         self._velocity.send(self._navigator.command(self._now()), self._frames.base)
         self._reports.progress(self._causes())
+        if self._actions:
+            self._actions.update()
 
     def _watch(self) -> None:
         self._checkpoints.automatic = self._navigator.can_save
         self._velocity.follow_subscribers()
         if self._health.clock_stopped:
             self._halt()
+            if self._actions:  # a cancel must still be answered
+                self._actions.update()
 
     def _diagnose(self) -> None:
         trip = self._reports.progress(self._causes(), repeat=True)
@@ -180,7 +145,7 @@ class PlannerNode(Node):
 
     def _causes(self) -> list[str]:
         inputs = *self._frames.problems.values(), *self._frames.stamps.problems.values()
-        return [*inputs, self._map_problem, self._velocity.problem]
+        return [*inputs, *self._maps.problems.values(), self._velocity.problem]
 
     def _plan(self) -> None:
         while not self._closing.is_set():
@@ -203,8 +168,7 @@ class PlannerNode(Node):
             yield
         except Exception as error:
             self._halt()
-            self._goal = None
-            self._navigator.fail(f"internal error: {error!r}")
+            self._goals.fail(f"internal error: {error!r}")
             self._reports.progress([])
             self.get_logger().error(traceback.format_exc(), throttle_duration_sec=10)
 

@@ -14,8 +14,7 @@ from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.scan import DEGREES, Scan
-from gvf_nexting.planning.grid.rays import cast_rays
-from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
+from gvf_nexting.planning.maps import OccupancyMap
 
 UNTESTED, WORKS, REPORTS_INFINITY, SUSPECT = range(4)  # what is known of each degree
 NEIGHBOURS = np.arange(-3, 4)  # degrees for which a return vouches
@@ -71,7 +70,7 @@ class BlindnessDetector:
         )
         mapped = np.zeros_like(wide)
         if occupancy and not (testable and abs(now - self._contradicted) < MAP_PAUSE):
-            mapped[wide] = _map_ranges(scan, wide, pose, occupancy, sure) < sure
+            mapped[wide] = scan.expected(occupancy, pose, sure, wide) < sure
         if not hits.any() and 2 * infinite.sum() > len(beams):
             self._dead |= vanished.sum() * width >= DEAD
             dead = self._dead or mapped.sum() * width >= DEAD
@@ -104,14 +103,6 @@ class _Runs:
         return np.asarray(
             np.bincount(self._labels, which & self.member)[self._labels] * self.member
         )
-
-
-def _map_ranges(
-    scan: Scan, which: Beams, pose: Pose, occupancy: OccupancyMap, reach: float
-) -> Floats:
-    col, row = occupancy.to_grid(pose.compose(scan.mount)[:2]) + 0.5
-    bearings, cell = scan.bearings[which] + pose.yaw - occupancy.origin[2], occupancy.resolution
-    return cell * cast_rays(occupancy.cells, OCCUPIED, col, row, bearings, reach / cell, False)
 
 
 @kernel
