@@ -153,16 +153,17 @@ def print_speed(folder, megabytes):
 
 
 def print_memory(folder):
-    print("\n| MCAP, robot | peak memory of `evaluate`, MB |\n|---|--:|")
-    for megabytes in 100, 1000:
-        bag = write_bag(folder / f"memory {megabytes}", "MCAP", ROBOT, megabytes)
-        print(f"| {megabytes:,} MB | {peak_megabytes(bag):.0f} |", flush=True)
+    print("\n| peak memory of `evaluate`, MB | 100 MB bag | 1,000 MB bag |\n|---|--:|--:|")
+    for kind in "MCAP", "ROS 1":
+        bags = (write_bag(folder / f"{kind} {size}", kind, ROBOT, size) for size in (100, 1000))
+        peaks = " | ".join(f"{peak_megabytes(bag):.0f}" for bag in bags)
+        print(f"| {kind}, robot | {peaks} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=60, help="of each timed bag")
-    parser.add_argument("--no-memory", action="store_true", help="skip the 1 GB bag")
+    parser.add_argument("--no-memory", action="store_true", help="skip the 1 GB bags")
     args = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as name:

@@ -22,6 +22,7 @@ def store_with_wheel(distribution):
     flags = "\n".join(f"bool flag_{i}" for i in range(70))
     store.register(get_types_from_msg(flags, "acme/msg/Flags"))
     store.register(get_types_from_msg("uint64 timestamp\nfloat32[4] q", "acme/msg/Motion"))
+    store.register(get_types_from_msg("uint64 timestamp\nfloat32 z", "px4_msgs/msg/Gyro"))
     transforms = "geometry_msgs/TransformStamped[] transforms"
     store.register(get_types_from_msg(transforms, "tf2_msgs/msg/TFMessage"))
     return store

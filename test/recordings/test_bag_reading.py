@@ -347,10 +347,30 @@ def test_what_moves_comes_before_flags(tmp_path, is_unit):
         for topic in "/a", "/b", "/fmu/in/mode":
             entries += [(topic, "acme/msg/Flags", i / 50, {"flag_3": topic == "/b" and i > 30})]
     stream = replay(write_bag(tmp_path / "bag", entries))
-    assert stream.signals[-1] == "/b.flag_3" and stream.commands == ("/fmu/in/mode",)
+    assert stream.signals[-1] == "/b.flag_3" and "/fmu/in/mode: commands" in stream.text
     assert stream.signals[:-1] == (("/z.q_yaw",) if is_unit else ("/z.q[0]", "/z.q[3]"))
     if is_unit:
         np.testing.assert_allclose(stream.rows[:, 0], np.arange(50) / 50, atol=1e-6)
+
+
+def test_px4_messages_that_come_in_clumps_are_placed_by_their_timestamps(tmp_path):
+    entries = [
+        (
+            "/gyro",
+            "px4_msgs/msg/Gyro",
+            (i // 5 + 1) / 10 + i % 5 / 1e4,
+            {"timestamp": START // 1000 + 20_000 * i, "z": i},
+        )
+        for i in range(500)
+    ]
+    stream = replay(write_bag(tmp_path / "bag", entries))
+    assert stream.rate == 50 and stream.rows[-400:, 0].tolist() == list(range(100, 500))
+
+
+def test_of_many_commands_only_those_that_move_are_offered(tmp_path):
+    orders = [("/cmd", "acme/msg/Flags", i / 50, {"flag_3": i > 30}) for i in range(50)]
+    bag = write_bag(tmp_path / "bag", orders + floats("/a", [0, 1]))
+    assert replay(bag).commands == ("/cmd.flag_3",)
 
 
 def test_transforms_are_forecast_if_nothing_else_is_measured(tmp_path):

@@ -70,6 +70,8 @@ SAME = {
         "Timestamp,ms,a,b", lambda i: f"2020-01-02 03:04:0{(i + 30) // 50},{(i + 30) % 50 * 20}"
     ),
     "a mode that changes often": table("time,mode,a,b", lambda i: f"{i / 50},{'xy'[i * i % 3]}"),
+    "a MATLAB timetable": table("Time,a,b", lambda i: f"{i / 50:g} sec"),
+    "R's write.csv2": european(table('"","time","a","b"', row='"{i}",{t},{a},{b}')),
     "time last": table("a,b,t", row="{a},{b},{t}"),
     "a signal called T": table("T,b,time", row="{a},{b},{t}"),
     "newest first": "\n".join([LINES[0], *LINES[:0:-1]]),

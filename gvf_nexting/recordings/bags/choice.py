@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
-from gvf_nexting.recordings.bags.defaults import default_selectors, holds_bulk
+from gvf_nexting.recordings.bags.defaults import default_commands, default_selectors, holds_bulk
 from gvf_nexting.recordings.bags.definitions import Undecodable
 from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.stream.columns import Selection
 from gvf_nexting.stream.signals.expansion import NoNumbers, Signal, choose, expand
 from gvf_nexting.stream.signals.selectors import Selector
-from gvf_nexting.stream.signals.topics import is_command, is_plumbing, is_transform
+from gvf_nexting.stream.signals.topics import is_plumbing, is_transform
 from gvf_nexting.stream.timing import fastest
 
 
@@ -27,7 +27,11 @@ def select(
     forecast, extra = _sources_of(sources, columns.signals), _sources_of(sources, columns.inputs)
     pacer = find_source(sources, trigger) if trigger else _fastest(forecast)
     types = {source.name: source.type for source in (*forecast, *extra, pacer)}
-    commands = tuple(s.name for s in sources if _could_be_input(s) and s.name not in types)
+    commands = tuple(
+        default_commands(
+            [s for s in sources if s.name not in types and not is_plumbing(s.name, s.type)]
+        )
+    )
     pace = pacer.measure(any_pace=True) if trigger and pacer.has_header else pacer.pace
     return Selection(tuple(signals), columns, pace, types, commands, tuple(notes))
 
@@ -57,10 +61,6 @@ def signals_of(source: Source) -> list[str]:
         return [signal.name for signal in expand(Selector.parse(source.name), source.messages)]
     except NextingError:
         return []
-
-
-def _could_be_input(source: Source) -> bool:
-    return source.count > 1 and is_command(source.name, source.type) and bool(signals_of(source))
 
 
 def _sources_of(sources: Sequence[Source], names: Sequence[str]) -> list[Source]:

@@ -12,7 +12,7 @@ from gvf_nexting.recordings.bags.definitions import Decoder, Definitions, Undeco
 from gvf_nexting.recordings.bags.documents import DocumentDecoder
 from gvf_nexting.recordings.bags.stacks import decode_all
 from gvf_nexting.recordings.bags.storage import Channel, Record
-from gvf_nexting.stream.signals.messages import Message, element_names, stamp_of
+from gvf_nexting.stream.signals.messages import MAX_MICROSECONDS, Message, element_names, stamp_of
 from gvf_nexting.stream.timing import NO_STAMP, Pace, sane_stamps, topic_rate
 
 # A sample ends at the first of these.
@@ -63,7 +63,7 @@ class Source:
 
     def add_sample(self, stamps: Sequence[int], data: Sequence[bytes]) -> None:
         self._stamps += stamps
-        self._headers += map(_header_stamp, data)
+        self._headers += map(self._stamp_in, data)
         self._blocks += 1
         self._bytes += sum(map(len, data))
         room = _EXAMPLE_BYTES - sum(map(len, self.examples))
@@ -86,7 +86,7 @@ class Source:
         if rate and len(times) < count and count > 1.1 * rate * self.span > 0:
             # It speeds up later, unless time jumps back and the span is covered twice.
             later = (
-                _seconds([_header_stamp(r[2]) for r in block], [r[1] for r in block], any_pace)
+                _seconds([self._stamp_in(r[2]) for r in block], [r[1] for r in block], any_pace)
                 for block in self._probe(self, _SEARCHED_BLOCKS)
             )
             if max(filter(None, map(topic_rate, later)), default=math.inf) > 1.1 * rate:
@@ -128,6 +128,13 @@ class Source:
             chosen = block[:: -(len(block) // -_GLIMPSES)]
             yield from filter(None, (self.decoder.decode(record[2]) for record in chosen))
 
+    def _stamp_in(self, data: bytes) -> int:
+        if self.type.startswith("px4_msgs/"):  # its first field, in microseconds
+            start = 4 * (self.channel.encoding == "cdr")
+            return int.from_bytes(data[start : start + 8], "little") % MAX_MICROSECONDS * 1000
+        seconds, nanoseconds = _STAMP.unpack_from(data) if len(data) >= _STAMP.size else (0, 0)
+        return int(seconds * 10**9 + nanoseconds)
+
     def _with_new_names(self, blocks: int) -> Iterator[Message]:
         for block in self._probe(self, blocks) if self.names else ():
             data = [record[2] for record in block]
@@ -135,11 +142,6 @@ class Source:
                 if stack and len(self.names) < _MAX_NAMES and element_names(stack) - self.names:
                     self.names |= element_names(stack)
                     yield from filter(None, [self.decoder.decode(data[np.min(positions)])])
-
-
-def _header_stamp(data: bytes) -> int:
-    seconds, nanoseconds = _STAMP.unpack_from(data) if len(data) >= _STAMP.size else (0, 0)
-    return int(seconds * 10**9 + nanoseconds)
 
 
 def _seconds(stamps: Sequence[int], receipts: Sequence[int], any_pace: bool) -> Floats:

@@ -111,6 +111,7 @@ def _ambiguous(cell: str, marks: str) -> NextingError:
 
 def _tidy(cell: str) -> str:
     text = unicodedata.normalize("NFKC", cell).translate(_TIDY).strip().lstrip("'")
+    text = text.removesuffix(" sec")  # as MATLAB writes a timetable
     negative = _ACCOUNTING.fullmatch(text)
     return f"-{negative[1] or negative[2]}" if negative else text
 

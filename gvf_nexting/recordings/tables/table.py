@@ -11,7 +11,7 @@ import pandas as pd
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import counted, listed
-from gvf_nexting.nexting.forecaster import MAX_SIGNALS
+from gvf_nexting.nexting.forecaster import MAX_INPUTS, MAX_SIGNALS
 from gvf_nexting.recordings.events import Batch, Events
 from gvf_nexting.recordings.formats import extra, format_of
 from gvf_nexting.recordings.options import ReadOptions
@@ -90,7 +90,7 @@ class Table(Recording):
         used = {*columns.signals, *columns.inputs}
         unused = tuple(name for name in self.columns if _is_command(name) and name not in used)
         pace = self._pace(self._matching(trigger) if trigger else columns.signals)
-        return Selection(tuple(signals), columns, pace, {}, unused, tuple(notes))
+        return Selection(tuple(signals), columns, pace, {}, unused[:MAX_INPUTS], tuple(notes))
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         names = (*selection.columns.signals, *selection.columns.inputs)

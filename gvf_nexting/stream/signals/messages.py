@@ -13,6 +13,7 @@ Message = Any
 _NAME_LISTS = ("name", "joint_names")  # beside an array, as in JointState
 _NAME_FIELDS = ("child_frame_id", "name")  # in each element, as in TFMessage
 KEY_FIELDS = {*_NAME_LISTS, *_NAME_FIELDS}
+MAX_MICROSECONDS = 2**52  # a wild stamp must still fit in 64 bits
 
 
 def type_of(value: object) -> str:
@@ -29,13 +30,18 @@ def short_type(name: str) -> str:
 
 
 def stamp_of(message: Message) -> Any:
-    """The header's stamp in nanoseconds, or NO_STAMP. A stack of messages gives an array."""
+    """The header's stamp, or PX4's, in nanoseconds, or NO_STAMP. A stack gives an array."""
     try:
         stamp = message.header.stamp
         seconds = stamp.sec if isinstance(stamp.sec, int) else stamp.sec.astype(np.int64)
         return seconds * 10**9 + stamp.nanosec
     except AttributeError:
-        return NO_STAMP
+        if not hasattr(message, "timestamp") or not type_of(message).startswith("px4_msgs/"):
+            return NO_STAMP
+        microseconds = message.timestamp % MAX_MICROSECONDS
+        return 1000 * (
+            microseconds if isinstance(microseconds, int) else microseconds.astype(np.int64)
+        )
 
 
 def fields_of(message: Message) -> list[str]:
