@@ -55,6 +55,7 @@ setup(
         **FORMATS,
         "test": [
             *(library for libraries in FORMATS.values() for library in libraries),
+            "gymnasium",
             "mypy",
             "playwright",
             "pytest",

@@ -21,6 +21,7 @@ MAX_ACTIONS = 1000
 _KIND, _VERSION = "world value function", 1
 _SAVED = ("q", "v", "rewards", "tries", "ends", "preference", "r_min", "certain")
 _PENALTY = 1000  # R_MIN is at least this many times the cost of the longest path
+_FREE_STEP = -1e-6  # stands for a reward of 0, as inference needs every step to cost something
 _LEARNING_TOLERANCE, _ANSWER_TOLERANCE = 0.2, 1e-9  # in steps, once chance is involved
 
 
@@ -55,22 +56,29 @@ class WorldValueFunction:
         *,
         terminal: bool = False,
     ) -> None:
-        """Learn from one step, then plan. A terminal step takes any reward, and no next state."""
+        """Learn from one step, then plan. Only a terminal step may have a positive reward.
+
+        A terminal step ends the episode in `next_state`, as one in Gymnasium does, or else where
+        it began. In the first case it is a move, and a positive reward is that of ending there.
+        """
         pair = self._checked_pair(state, action)
-        reward = _checked_reward(reward, negative=not terminal)
-        if not terminal:
-            next_state = checked_index(next_state, self.n_states, "next_state")
-        if self._tries[pair] and self._ends[pair] != bool(terminal):
-            raise NextingError(
-                f"action {action} in state {state} was terminal once and another time not; "
-                "report a chance ending as a move to a state whose actions are all terminal"
-            )
+        reward = _checked_reward(reward, is_cost=not terminal)
+        if terminal and next_state is None:
+            next_state = pair[0]
+        next_state = checked_index(next_state, self.n_states, "next_state")
+        ends_here = bool(terminal) and next_state == pair[0]
+        ends_there = bool(terminal) and not ends_here
+        self._check_ending(pair, ends_here)
+        if ends_there:
+            self._check_ending(np.s_[next_state, :], True)
         self._tasks.clear()
-        if next_state is None or terminal:
-            self._tries[pair] += 1
-            self._ends[pair] = True
-            self._rewards[pair] += (reward - self._rewards[pair]) / self._tries[pair]
+        if ends_here:
+            self._end(pair, reward)
             return
+        if ends_there:
+            self._end(np.s_[next_state, :], max(reward, 0.0))
+        if reward > -1e-100:
+            reward = _FREE_STEP
         if _PENALTY * self.n_states * reward < self._r_min:
             self._lower_r_min(10 * _PENALTY * self.n_states * reward)
         if self._learn(*pair, reward, next_state):
@@ -184,6 +192,18 @@ class WorldValueFunction:
             wvf._update_dynamics(origin, action)
         return wvf
 
+    def _check_ending(self, pairs: tuple[int, int | slice], ends: bool) -> None:
+        if np.any((self._tries[pairs] > 0) & (self._ends[pairs] != ends)):
+            raise NextingError(
+                f"state {pairs[0]} was terminal once and another time not; report a chance ending "
+                "with a next_state in which episodes always end"
+            )
+
+    def _end(self, pairs: tuple[int, int | slice], reward: float) -> None:
+        self._tries[pairs] += 1
+        self._ends[pairs] = True
+        self._rewards[pairs] += (reward - self._rewards[pairs]) / self._tries[pairs]
+
     def _learn(self, state: int, action: int, reward: float, next_state: int) -> bool:
         """Q-learning for every goal, with step size 1/n. False if the step taught nothing."""
         q, target = self._q[:, state, action], reward + self._v[:, next_state]
@@ -255,13 +275,13 @@ def _checked_size(n_states: int, n_actions: int) -> tuple[int, int]:
     return int(n_states), int(n_actions)
 
 
-def _checked_reward(reward: float, negative: bool = False) -> float:
+def _checked_reward(reward: float, is_cost: bool = False) -> float:
     if not isinstance(reward, numbers.Real) or not abs(float(reward)) <= 1e100:
         raise NextingError(f"a reward must be a finite number within ±1e100, not {reward!r}")
-    if negative and not float(reward) <= -1e-100:
+    if is_cost and float(reward) > 0:
         raise NextingError(
-            f"a step's reward must be negative, not {reward!r}; give a goal's reward to for_task, "
-            "or observe it with terminal=True"
+            f"a step's reward must be negative or 0, not {reward!r}; give a goal's reward to "
+            "for_task, or observe it with terminal=True"
         )
     return float(reward)
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import finite_worlds as worlds
+import gymnasium
 import numpy as np
 import pytest
 from finite_worlds import inferred_transitions
@@ -142,6 +143,28 @@ def test_terminal_transitions_give_the_posters_form():
         wvf.observe(2, done, -1, 0)
 
 
+@pytest.mark.parametrize(("step", "hole"), [(0, 0), (0, -1), (-0.01, 0)])
+def test_chance_endings_and_rewards_of_zero_are_taken_as_gymnasium_gives_them(step, hole):
+    env = gymnasium.make("FrozenLake-v1").unwrapped
+    wvf, p, paid = WorldValueFunction(16, 4), np.zeros((16, 4, 16)), np.zeros((16, 4))
+    for state, action in np.ndindex(16, 4):
+        for chance, successor, won, ended in env.P[state][action]:
+            if env.desc.flat[state] in b"SF":
+                reward = won or (hole if ended else step)
+                wvf.observe(state, action, reward, successor, terminal=ended)
+                p[state, action, successor] += chance
+                paid[state, action] += chance * reward
+    v = np.zeros(16)
+    for _ in range(3000):
+        v = (paid + p @ v).max(axis=1)
+    frozen, task = np.flatnonzero(p.any(axis=(1, 2))), wvf.for_task()
+    np.testing.assert_allclose([task.value(state) for state in frozen], v[frozen], atol=1e-3)
+    np.testing.assert_allclose(inferred_transitions(wvf), p, atol=1e-4)
+    assert wvf.goal_buffer == {5: 0, 7: 0, 11: 0, 12: 0, 15: 1}
+    with pytest.raises(NextingError, match="state 1 was terminal once"):
+        wvf.observe(0, 0, 0, 1, terminal=True)
+
+
 def test_heading_for_an_unknown_goal_explores_until_it_is_found():
     world, wvf, state = worlds.maze(1), WorldValueFunction(97, 4), 0
     assert wvf.value(0, 50) == -np.inf and np.isnan(wvf.reward(0, 0))
@@ -198,7 +221,7 @@ def test_a_file_with_the_wrong_contents_is_refused(tmp_path):
         (lambda w: w.observe(0, 2, -1, 0), "action must"),
         (lambda w: w.observe(0, 0, -1, 1.5), "next_state must"),
         (lambda w: w.observe(0, 0, -1), "next_state must"),
-        (lambda w: w.observe(0, 0, 0, 1), "negative"),
+        (lambda w: w.observe(0, 0, 1, 1), "negative"),
         (lambda w: w.observe(0, 0, np.nan, 1), "finite"),
         (lambda w: w.observe(0, 0, "-1", 1), "finite"),
         (lambda w: w.action(0, 3), "goal must"),
