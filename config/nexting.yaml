@@ -34,7 +34,7 @@
     # the node runs. Default [0.0]: none.
     time_scales: [0.0]
 
-    # Questions, each answered on ~/prediction/NAME. Default: none.
+    # Questions, each answered on ~/prediction/NAME and ~/expected_error/NAME. Default: none.
     # A wait of t seconds is answered as T · (1 − exp(−t / T)) at a time scale of T, so choose a
     # time scale well above the usual wait to get plain seconds.
     # questions:
@@ -43,6 +43,10 @@
     #     time_scale: 10.0             # how far ahead it looks
     #     until: /scan.nearest.front   # optional: stop adding when this signal...
     #     below: 0.3                   # ...is below this, or is `above:` another threshold
+    #     any_of:                      # optional: more conditions, any of which stops it
+    #       tilted: {signal: /imu.linear_acceleration.z, below: 8.0}
+    #     kind: sum                    # or the cumulant's "mean", or the "chance" of stopping
+    #     holding: [/cmd_vel.linear.x] # optional: as if these commands stayed as they are
 
     # What the questions learn from. "dense" is linear and quick to learn; "tiles", tile coding,
     # can also learn what is not linear. Forecasts do not depend on it.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gvf_nexting.nexting.basis import DiscountBasis
     from gvf_nexting.nexting.forecaster import INTERVAL_90, SURPRISE_ALARM, Forecaster
     from gvf_nexting.nexting.horde import Horde
-    from gvf_nexting.nexting.questions import Question, Questions, true_returns
+    from gvf_nexting.nexting.questions import Condition, Question, Questions, true_returns
     from gvf_nexting.nexting.tiles import TileCoder
     from gvf_nexting.planning.driving.geometry import Pose
     from gvf_nexting.planning.driving.navigator import Navigator
@@ -30,6 +30,7 @@ __version__ = "0.1.0"
 __all__ = [
     "INTERVAL_90",
     "SURPRISE_ALARM",
+    "Condition",
     "DiscountBasis",
     "Forecaster",
     "GoalBlocked",
@@ -66,6 +67,7 @@ _MODULES = {
     "SURPRISE_ALARM": "nexting.forecaster",
     "Horde": "nexting.horde",
     "Planner": "planning.planner",
+    "Condition": "nexting.questions",
     "Question": "nexting.questions",
     "Questions": "nexting.questions",
     "true_returns": "nexting.questions",

@@ -30,11 +30,12 @@ def print_scores(summary: dict[str, Any]) -> None:
     if still := [row["signal"] for row in summary["outlook"] if not row["moves"]]:
         console.print(f"Constant or never scored: {', '.join(still)}")
     if summary["questions"]:
-        table = _table("question", "answers scored", "MSE", "MSE of a constant")
+        table = _table(
+            "question", "answers scored", "MSE", "MSE of a constant", "expected error", "coverage"
+        )
         for q in summary["questions"]:
-            table.add_row(
-                q["name"], str(q["scored"]), _figure(q["mse"]), _figure(q["constant_mse"])
-            )
+            figures = (q[key] for key in ("mse", "constant_mse", "expected_error", "coverage"))
+            table.add_row(q["name"], str(q["scored"]), *map(_figure, figures))
         console.print(table)
     for moment in summary["surprises"][:_SURPRISES_SHOWN]:
         where = f" of {moment['recording']}" if len(summary["recordings"]) > 1 else ""

@@ -49,8 +49,21 @@ def _horde_1(state: State) -> State:
     return {**kept, "version": 2, "runners": [_renamed(one, watch="bounds") for one in shares]}
 
 
+def _horde_2(state: State) -> State:
+    """Only threads shared out the cumulants, and evenly."""
+    count, n = state["arguments"]["n_cumulants"], len(state["runners"])
+    return {**state, "version": 3, "edges": [i * count // n for i in range(n + 1)]}
+
+
 def _questions_1(state: State) -> State:
     return {**_renamed(state, situation="feature_state"), "version": 2}
+
+
+def _questions_2(state: State) -> State:
+    """Questions had one condition and one learner, and their table began with their terms."""
+    asked = [[name, {**fields, "any_of": {}}] for name, fields in state["questions"]]
+    added = {"baselines": state["table"][:, 6:], "tables": None}
+    return {**state, **added, "version": 3, "questions": asked}
 
 
 def _renamed(state: State, **names: str) -> State:
@@ -68,5 +81,7 @@ STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("forecaster", 1): _forecaster_1,
     ("forecaster", 2): _forecaster_2,
     ("Horde", 1): _horde_1,
+    ("Horde", 2): _horde_2,
     ("questions", 1): _questions_1,
+    ("questions", 2): _questions_2,
 }

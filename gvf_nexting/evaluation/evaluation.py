@@ -76,10 +76,11 @@ class Evaluation:
             readings = stretch.rows[:, :n_signals]
             self.scorer.add(readings, results.forecasts, half_widths, rival[:, :, :n_signals])
             self.moments.add(stretch, results.surprise)
-            answers = [results.answers[name] for name in settings.questions]
-            answers += list(results.predictions.reshape(len(readings), -1).T)
-            for scorer, column in zip(self.questions.values(), answers, strict=True):
-                scorer.add(stretch.rows, column)
+            answers = [(results.answers[q], results.answer_errors[q]) for q in settings.questions]
+            sums = results.predictions.reshape(len(readings), -1).T
+            answers += [(column, column * np.nan) for column in sums]
+            for scorer, columns in zip(self.questions.values(), answers, strict=True):
+                scorer.add(stretch.rows, *columns)
             yield (
                 stretch,
                 results._replace(

@@ -38,10 +38,11 @@ def holds_predictions(path: Path) -> bool:
 
 def _table(results: Results, output: Output) -> Floats:
     """(steps, labels)."""
+    field = getattr(results, output.field)
     if isinstance(output.key, str):
-        return results.answers[output.key][:, None]
-    table: Floats = getattr(results, output.field)
-    return table if output.key is None else table[:, output.key]
+        return np.reshape(field[output.key], (-1, 1))
+    table: Floats = field if output.key is None else field[:, output.key]
+    return table
 
 
 @contextlib.contextmanager

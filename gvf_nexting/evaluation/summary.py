@@ -54,7 +54,14 @@ def summarise(evaluation: Evaluation, names: Sequence[str], notes: Sequence[str]
             for s, signal in enumerate(signals)
         ],
         "questions": [
-            {"name": name, "scored": q.scored, "mse": q.mse, "constant_mse": q.constant_mse}
+            {
+                "name": name,
+                "scored": q.scored,
+                "mse": q.mse,
+                "constant_mse": q.constant_mse,
+                "expected_error": q.expected_error,
+                "coverage": q.coverage,
+            }
             for name, q in evaluation.questions.items()
         ],
         "surprises": [

@@ -1,6 +1,7 @@
 """Horde: many general value functions, learned at once on the caller's features."""
 
 import copy
+import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,7 +17,7 @@ from gvf_nexting.nexting.checks import as_array, as_count, as_number
 from gvf_nexting.nexting.saving import Saveable
 from gvf_nexting.nexting.td import dense
 from gvf_nexting.nexting.td.loops import Transitions
-from gvf_nexting.nexting.td.runner import Runner, run_in_threads
+from gvf_nexting.nexting.td.runner import Runner, run_shares
 
 METHODS = {"td": dense.ACCUMULATING, "true_online": dense.TRUE_ONLINE, "gtd": dense.GRADIENT}
 MAX_WEIGHTS = 2**31
@@ -32,12 +33,13 @@ class Horde(Saveable):
     share out the cumulants, for steps that take a millisecond or more.
 
     What comes with the features x[t] describes the transition into them from x[t-1]: the
-    `cumulants`, and optionally that step's own `discounts` (0 ends a return) and importance
-    `ratios`, each one number or one per discount. Only a `gain` belongs to x[t] itself: it takes
-    the place of x[t] as the direction of learning, as in recursive least squares.
+    `cumulants`; whether it is `done`, which ends the returns of all cumulants or of each; and its
+    own `discounts` and importance `ratios`, each one number or one per discount. Only a `gain`
+    belongs to x[t] itself: it takes the place of x[t] as the direction of learning, as in
+    recursive least squares.
     """
 
-    KIND, VERSION = "Horde", 2
+    KIND, VERSION = "Horde", 3
 
     def __init__(
         self,
@@ -74,7 +76,7 @@ class Horde(Saveable):
         self.threads = min(as_count("threads", threads), self.n_cumulants)
         self._edges = np.arange(self.threads + 1) * self.n_cumulants // self.threads
         allocate = partial(dense.allocate, method=METHODS[method], dtype=dtype)
-        self._runners = [  # one for each thread's cumulants
+        self._runners = [  # cumulants share one if they share a thread and their endings
             Runner(allocate(self.n_features, count, self.discounts, decay))
             for count in np.diff(self._edges).tolist()
         ]
@@ -93,58 +95,64 @@ class Horde(Saveable):
         features: ArrayLike,
         cumulants: ArrayLike,
         *,
+        done: ArrayLike | None = None,
         discounts: ArrayLike | None = None,
         ratios: ArrayLike | None = None,
         gain: ArrayLike | None = None,
     ) -> Array:
         """Learn from the last transition, then predict: (n_cumulants, discounts)."""
-        if discounts is ratios is gain is None:
+        if _is_false(done) and discounts is ratios is gain is None:
             predictions = self._runners[0].shortcut(False, features, cumulants)
             if predictions is not None:
                 return predictions
         x = as_array("features", features, self.dtype, (self.n_features,))
-        return self._advance(features, x[None], (), cumulants, discounts, ratios, gain)
+        return self._advance(features, x[None], (), cumulants, done, discounts, ratios, gain)
 
     def run(
         self,
         features: ArrayLike,
         cumulants: ArrayLike,
         *,
+        done: ArrayLike | None = None,
         discounts: ArrayLike | None = None,
         ratios: ArrayLike | None = None,
         gain: ArrayLike | None = None,
     ) -> Array:
         """The same as repeated `step`, with a leading steps axis on every input and the result."""
         x = as_array("features", features, self.dtype, ("steps", self.n_features))
-        return self._advance(features, x, x.shape[:1], cumulants, discounts, ratios, gain)
+        return self._advance(features, x, x.shape[:1], cumulants, done, discounts, ratios, gain)
 
     def step_sparse(
         self,
         active: ArrayLike,
         cumulants: ArrayLike,
         *,
+        done: ArrayLike | None = None,
         discounts: ArrayLike | None = None,
         ratios: ArrayLike | None = None,
     ) -> Array:
         """`step` for binary features, given as the indices of the ones. A repeat counts once."""
-        if discounts is ratios is None:
+        if _is_false(done) and discounts is ratios is None:
             predictions = self._runners[0].shortcut(True, active, cumulants)
             if predictions is not None:
                 return predictions
         indices = as_array("active", active, np.int64, ("n_active",))
-        return self._advance(active, indices[None], (), cumulants, discounts, ratios, None)
+        return self._advance(active, indices[None], (), cumulants, done, discounts, ratios, None)
 
     def run_sparse(
         self,
         active: ArrayLike,
         cumulants: ArrayLike,
         *,
+        done: ArrayLike | None = None,
         discounts: ArrayLike | None = None,
         ratios: ArrayLike | None = None,
     ) -> Array:
         """The same as repeated `step_sparse`."""
         indices = as_array("active", active, np.int64, ("steps", "n_active"))
-        return self._advance(active, indices, indices.shape[:1], cumulants, discounts, ratios, None)
+        return self._advance(
+            active, indices, indices.shape[:1], cumulants, done, discounts, ratios, None
+        )
 
     @property
     def step_size(self) -> float:
@@ -194,11 +202,13 @@ class Horde(Saveable):
         arguments |= {"second_step_size": self._second_step_size, "dtype": self.dtype.name}
         arguments["threads"] = self.threads
         runners = [runner.state() for runner in self._runners]
-        return {"arguments": arguments, "learning": self._learning, "runners": runners}
+        shares = {"edges": self._edges.tolist(), "runners": runners}
+        return {"arguments": arguments, "learning": self._learning, **shares}
 
     @classmethod
     def _restored(cls, state: State) -> "Horde":
         horde = cls(**state["arguments"])
+        horde._split(np.array(state["edges"], int))
         horde._learning = bool(state["learning"])
         for runner, saved in zip(horde._runners, state["runners"], strict=True):
             runner.restore(saved)
@@ -210,6 +220,7 @@ class Horde(Saveable):
         x: Array,
         lead: tuple[int, ...],
         cumulants: Any,
+        done: Any,
         discounts: Any,
         ratios: Any,
         gain: Any,
@@ -221,6 +232,9 @@ class Horde(Saveable):
             raise NextingError('method "true_online" is on-policy; use "gtd" to learn from ratios')
         if gain is not None and self.method == "gtd":
             raise NextingError('method "gtd" takes no gain; use "td" or "true_online"')
+        if discounts is not None:
+            self._refuse_done_as_discounts(discounts, lead)
+        ends = _by_cumulant(done, lead, self.n_cumulants)
         steps = Transitions(
             x,
             self._no_gains
@@ -231,13 +245,56 @@ class Horde(Saveable):
             _by_discount("ratios", ratios, lead, self._on_policy),
             np.empty((count, math.prod(self._shape)), self._own_discounts.dtype),
         )
-        if self._pool:
-            run_in_threads(self._pool, self._runners, steps)
+        if ends is not None:
+            self._split(1 + np.flatnonzero((ends[:, 1:] != ends[:, :-1]).any(axis=0)))
+        if len(self._runners) > 1:
+            by_runner = np.zeros((1, len(self._runners)), bool)
+            if ends is not None:
+                by_runner = ends[:, self._edges[:-1] % ends.shape[1]]
+            run_shares(self._pool, self._runners, steps, by_runner)
+        elif ends is not None:
+            self._runners[0].run(steps._replace(discounts=steps.discounts * ~ends[:, :1]))
         else:
             self._runners[0].run(steps)
             if not lead and discounts is ratios is gain is None:
                 self._runners[0].prepare_shortcut(steps, given, cumulants)
         return steps.predictions.reshape(lead + self._shape)
+
+    def _split(self, cuts: Array) -> None:
+        """Cumulants that end apart need traces of their own: begin a runner at each of `cuts`."""
+        if not cuts.size or np.isin(cuts, self._edges).all():
+            return
+        edges, runners = np.union1d(self._edges, cuts), []
+        for first, stop in itertools.pairwise(edges.tolist()):
+            old = int(np.searchsorted(self._edges, first, "right")) - 1
+            runner, offset = self._runners[old], int(self._edges[old])
+            is_whole = stop - first == runner.bank.n_cumulants
+            runners.append(runner if is_whole else runner.share(first - offset, stop - offset))
+        self._edges, self._runners = edges, runners
+
+    def _refuse_done_as_discounts(self, given: Any, lead: tuple[int, ...]) -> None:
+        values = as_array(
+            "discounts", given, self._own_discounts.dtype, lead, (*lead, self._shape[1])
+        )
+        if values.shape == lead and (values == 1).any() and (self.discounts != 1).any():
+            raise NextingError(
+                f"discounts=1 would replace this Horde's own, {self.discounts}. To end an episode, "
+                "pass done=True; to replace them, give a list with one for each"
+            )
+
+
+def _is_false(done: Any) -> bool:
+    return done is None or done is False or done is np.False_
+
+
+def _by_cumulant(done: Any, lead: tuple[int, ...], n_cumulants: int) -> Array | None:
+    """A row per step, with one column or one per cumulant; None if nothing ends."""
+    if done is None:
+        return None
+    flags = as_array("done", done, np.float64, lead, (*lead, n_cumulants))
+    if not ((flags == 0) | (flags == 1)).all():
+        raise NextingError("done must be true or false; for a partial ending, give discounts")
+    return flags.astype(bool).reshape(math.prod(lead), -1) if flags.any() else None
 
 
 def _as_discounts(discounts: Any) -> Array:

@@ -1,93 +1,47 @@
 """Questions that a user declares about raw signals, such as "how long until I bump?"."""
 
 import dataclasses
-import difflib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.common.jit import kernel
 from gvf_nexting.common.storage import State
-from gvf_nexting.nexting.answering import baselines
-from gvf_nexting.nexting.answering.baselines import NO_COLUMN
+from gvf_nexting.nexting.answering import arrivals, baselines, lstd, neighbours, selection, tables
 from gvf_nexting.nexting.answering.features import QuestionFeatures, new_features
+from gvf_nexting.nexting.answering.question import (
+    TIME,
+    Condition,
+    Question,
+    discount,
+    discounted_returns,
+    positions,
+    true_returns,
+)
 from gvf_nexting.nexting.checks import as_array, as_positive
 from gvf_nexting.nexting.horde import Horde
-from gvf_nexting.nexting.readings import chunks, held
+from gvf_nexting.nexting.readings import chunks
 from gvf_nexting.nexting.saving import Saveable, restore, snapshot
 from gvf_nexting.nexting.tiles import TileCoder
 
-TIME = "time"  # the cumulant that is the length of a step
+__all__ = ["Condition", "Question", "Questions", "discount", "discounted_returns", "true_returns"]
+
 FEATURES = ("dense", "tiles")
 MAX_QUESTIONS = 100
 _CHUNK = 1024  # rows whose features are held at once; higher takes more memory
-_UNSEEN = 0.01  # the share of a return that may lie past the last row; higher scores more rows
-
-
-@dataclass(frozen=True)
-class Question:
-    """What will `cumulant` add up to, over about `time_scale` seconds, `until` a signal ends it?
-
-    The answer is the sum of γ**j * cumulant[t + 1 + j], with γ = `discount(time_scale, rate)`, up
-    to and including the first step at which `until` is `above` or `below` its threshold. The
-    cumulant "time" makes that the seconds until then, or `time_scale` if it never happens.
-    """
-
-    cumulant: str = TIME
-    time_scale: float = 10.0
-    until: str | None = None
-    above: float | None = None
-    below: float | None = None
-
-    def __post_init__(self) -> None:
-        thresholds = [value for value in (self.above, self.below) if value is not None]
-        if not 0 < self.time_scale < math.inf:
-            raise NextingError(
-                f"a question's time_scale is {self.time_scale}; give a positive time in seconds"
-            )
-        if (self.until is None) != (not thresholds):
-            raise NextingError(
-                'a question that ends needs both "until", a signal, and "above" or "below", '
-                "its threshold"
-            )
-        if not all(map(math.isfinite, thresholds)):
-            raise NextingError(f"the threshold on {self.until} must be a finite number")
-        if len(thresholds) == 2 and thresholds[0] < thresholds[1]:
-            raise NextingError(
-                f"{self.until} is always above {self.above} or below {self.below}; "
-                "to end outside a range, swap them"
-            )
-        if not self.signals:
-            raise NextingError(
-                'a question needs a "cumulant", the signal to add up, or "until", the signal '
-                "to wait for"
-            )
-
-    @property
-    def signals(self) -> tuple[str, ...]:
-        """The signals that it is about."""
-        cumulant = () if self.cumulant == TIME else (self.cumulant,)
-        return tuple(dict.fromkeys(cumulant if self.until is None else (*cumulant, self.until)))
-
-
-def discount(time_scale: float, rate: float) -> float:
-    """The discount per step whose weights add up to `time_scale` seconds, or at least one step."""
-    return max(0.0, 1.0 - 1.0 / (time_scale * rate))
 
 
 class Questions(Saveable):
     """Learns the answers from rows of raw signals, in any units, where NaN means "no reading".
 
-    "dense" features are linear and learned by least squares, which is quick. "tiles" can also
-    learn what is not linear, and take longer.
+    The learner that all questions have is linear in "dense" features, which is quick. "tiles" can
+    also learn what is not linear, and take longer. `expected_error` is that of the last answers.
     """
 
-    KIND, VERSION = "questions", 2
+    KIND, VERSION = "questions", 3
 
     def __init__(
         self,
@@ -101,40 +55,82 @@ class Questions(Saveable):
         if not 0 < len(questions) <= MAX_QUESTIONS:
             raise NextingError(f"there are {len(questions)} questions; ask 1 to {MAX_QUESTIONS}")
         self.questions, self.columns, self.names = dict(questions), list(columns), list(questions)
-        self.rate, self.features = float(rate), features
+        self.rate, self.features = as_positive("rate", rate), features
         self.learning = True  # False answers from what has been learned so far
         self.reset()
 
     def step(self, row: ArrayLike) -> Array:
         """(columns,) -> (questions,). An answer is NaN until its signals have had a reading."""
-        answers: Array = self._answer(as_array("row", row, np.float64, (len(self.columns),))[None])
-        return answers.reshape(-1)
+        results = self._answer(as_array("row", row, np.float64, (len(self.columns),))[None])
+        return np.ravel(results[0])
 
     def run(self, rows: ArrayLike) -> Array:
         """The same as repeated `step`: (steps, columns) -> (steps, questions)."""
+        return self.outlook(rows)[0]
+
+    def outlook(self, rows: ArrayLike) -> tuple[Array, Array]:
+        """`run`, with the expected errors of every step."""
         table = as_array("rows", rows, np.float64, ("steps", len(self.columns)))
-        return np.concatenate([self._answer(table[at]) for at in chunks(len(table), _CHUNK)])
+        parts = [self._answer(table[at]) for at in chunks(len(table), _CHUNK)]
+        answers, errors = np.concatenate(parts, axis=1)
+        return answers, errors
 
     def interrupt(self) -> None:
         """Mark a gap or a jump in time, across which nothing is learned."""
         for horde in self._hordes:
             horde.interrupt()
-        baselines.drop_traces(self._table)
+        for learner in self._lstds.values():
+            lstd.drop_trace(learner)
+        for moments in self._moments.values():
+            neighbours.drop_open(moments)
+        baselines.drop_traces(self._baselines)
+        selection.drop_traces(self._selection)
+        self._limits.limits["last"] = np.nan
 
     def reset(self) -> None:
         """Forget everything."""
-        terms = np.array([_terms(q, self.columns, self.rate) for q in self.questions.values()])
-        self._table = np.pad(terms, [(0, 0), (0, baselines.N_COLUMNS - terms.shape[1])])
-        gammas, dense = terms[:, baselines.GAMMA], self.features == "dense"
-        self._feature_state = new_features(
-            is_own=np.isin(np.arange(len(self.columns)), terms[:, : baselines.UNTIL + 1]),
+        asked = list(self.questions.values())
+        places = [positions(question, self.columns) for question in asked]
+        self._terms = np.zeros(len(asked), tables.TERMS)
+        self._is_own, self._commands = np.zeros((2, len(asked), len(self.columns)), bool)
+        limits = []
+        for q, (question, place) in enumerate(zip(asked, places, strict=True)):
+            self._terms[q] = _terms(question, place, self.rate)
+            self._is_own[q, list(place.values())] = True
+            self._commands[q, [place[name] for name in question.holding]] = True
+            limits += [(q, place[c.signal], *one) for c in question.conditions for one in c.limits]
+        gammas, dense = self._terms["gamma"], self.features == "dense"
+        self._units = np.where([question.kind == "mean" for question in asked], 1 - gammas, 1.0)
+        self._feature_state = shared = new_features(
+            is_own=self._is_own.sum(axis=0) > 0,
             horizon=1 / (1 - gammas.max()),
-            n_extra=baselines.PER_QUESTION * len(terms),
+            n_extra=baselines.PER_QUESTION * len(asked),
             dense=dense,
         )
-        n_features = self._feature_state.n_features
-        self._coder = None if dense else _tile_coder(self._feature_state)
-        self._hordes = [_learner(gamma, n_features, self._coder) for gamma in gammas]
+        self._lifelong = np.zeros((len(self.columns), 3))
+        self._limits = arrivals.new_limits(limits, len(self.columns))
+        self._baselines = np.zeros((len(asked), baselines.N_COLUMNS))
+        self._coder = None if dense else _tile_coder(shared)
+        self._hordes = [_learner(gamma, shared.n_features, self._coder) for gamma in gammas]
+        self._lstds = {
+            q: lstd.new_lstd(self._terms[q], shared, self._is_own[q], self._commands[q])
+            for q, question in enumerate(asked)
+            if question.conditions or question.holding
+        }
+        self._moments = {
+            q: neighbours.new_moments()
+            for q, question in enumerate(asked)
+            if self._terms[q]["summed"] == tables.ADDS_TIME and not question.holding
+        }
+        self._selection = np.zeros(len(asked), selection.SELECTION)
+        self.expected_error = np.full(len(asked), np.nan)
+
+    @property
+    def _tables(self) -> list[object]:
+        """All that is learned beside the linear learners, in groups that `snapshot` takes."""
+        own = {"lifelong": self._lifelong, "selection": self._selection}
+        own["expected_error"] = self.expected_error
+        return [own, self._limits, *self._lstds.values(), *self._moments.values()]
 
     def _state(self) -> State:
         return {
@@ -144,93 +140,74 @@ class Questions(Saveable):
             "features": self.features,
             "learning": bool(self.learning),
             "feature_state": snapshot(self._feature_state),
-            "table": self._table.copy(),
+            "baselines": self._baselines.copy(),
             "hordes": [horde.state() for horde in self._hordes],
+            "tables": [snapshot(group) for group in self._tables],
         }
 
     @classmethod
     def _restored(cls, state: State) -> "Questions":
-        asked = {name: Question(**fields) for name, fields in state["questions"]}
+        asked = {}
+        for name, fields in state["questions"]:
+            any_of = {key: Condition(**given) for key, given in fields["any_of"].items()}
+            asked[name] = Question(**fields | {"any_of": any_of})
         questions = cls(asked, state["columns"], state["rate"], state["features"])
         restore(questions._feature_state, state["feature_state"])
-        questions._table[:] = state["table"]
+        questions._baselines[:] = state["baselines"]
         questions._hordes = [Horde.from_state(horde) for horde in state["hordes"]]
         questions.learning = state["learning"]
+        if state["tables"] is None:  # only the linear learners have learned
+            selection.favour_linear(questions._selection)
+        else:
+            for group, saved in zip(questions._tables, state["tables"], strict=True):
+                restore(group, saved)
         return questions
 
     def _answer(self, rows: Array) -> Array:
-        features, gains = x = np.zeros((2, len(rows), self._feature_state.n_features))
-        work = np.empty((len(self._table), 4, len(rows)))
-        baselines.prepare(self._feature_state, self._table, rows, bool(self.learning), x, work)
+        """(2, steps, questions): the answers, and their expected errors."""
+        terms, learning = self._terms, bool(self.learning)
+        features, gains, fixed = x = np.zeros((3, len(rows), self._feature_state.n_features))
+        steps = np.zeros((len(terms), len(rows)), tables.STEP)
+        asked = self._lifelong, self._limits, terms, self._is_own, self._commands
+        baselines.prepare(self._feature_state, *asked, self._baselines, rows, learning, x, steps)
+        baselines.add_corrections(
+            terms, self._baselines, self._correct(features, gains, steps), steps
+        )
+        for q, learner in self._lstds.items():
+            lstd.run(learner, terms[q : q + 1], fixed, learning, steps[q])
+        for q, moments in self._moments.items():
+            neighbours.run(moments, terms[q : q + 1], learning, steps[q])
+        selection.select(self._selection, terms, steps)
+        results: Array = np.array([steps["answer"].T, steps["expected_error"].T]) * self._units
+        if len(rows):
+            self.expected_error = results[1, -1].copy()
+        return results
+
+    def _correct(self, features: Array, gains: Array, steps: Array) -> Array:
+        """(questions, steps): what the linear learners add to the baselines."""
         active = None if self._coder is None else self._coder.encode(features)
+        corrections = np.empty(steps.shape)
+        errors, discounts = steps["baseline_error"][..., None], steps["discount"][..., None]
         for q, horde in enumerate(self._hordes):
             horde.learning = self.learning
-            errors, discounts = work[q, 0], work[q, 1]
             if active is None:
-                learned = horde.run(features, errors[:, None], discounts=discounts, gain=gains)
+                learned = horde.run(features, errors[q], discounts=discounts[q], gain=gains)
             else:
-                learned = horde.run_sparse(active, errors[:, None], discounts=discounts)
-            baselines.add_corrections(self._table[q], work[q], learned.ravel())
-        return np.transpose(work[:, 2])
+                learned = horde.run_sparse(active, errors[q], discounts=discounts[q])
+            corrections[q] = learned.ravel()
+        return corrections
 
 
-def true_returns(question: Question, columns: Sequence[str], rate: float, rows: ArrayLike) -> Array:
-    """The right answer after each row; NaN before any reading, and where the rows end too soon."""
-    table = as_array("rows", rows, np.float64, ("steps", len(columns)))
-    cumulant, until, above, below, gamma, _ = _terms(question, columns, rate)
-    cumulants, discounts = np.full(len(table), 1 / rate), np.full(len(table), gamma)
-    unread = np.zeros(len(table), bool)
-    if cumulant != NO_COLUMN:
-        cumulants = held(table[:, [int(cumulant)]])[:, 0]
-        unread |= np.isnan(cumulants)
-    if until != NO_COLUMN:
-        watched = held(table[:, [int(until)]])[:, 0]
-        discounts[(watched > above) | (watched < below)] = 0.0
-        unread |= np.isnan(watched)
-    return np.where(unread, np.nan, discounted_returns(cumulants, discounts))
-
-
-def discounted_returns(cumulants: ArrayLike, discounts: ArrayLike) -> Array:
-    """G[t] = cumulants[t+1] + discounts[t+1] * G[t+1], from one discount or one per step.
-
-    It is NaN where over 1% of the weight lies past the last step. The rest of that weight goes to
-    the last cumulant.
-    """
-    values = as_array("cumulants", cumulants, np.float64, ("steps",))
-    gammas = as_array("discounts", discounts, np.float64, (), values.shape)
-    return _sum_backwards(values, gammas + np.zeros_like(values))
-
-
-@kernel
-def _sum_backwards(cumulants: Array, discounts: Array) -> Array:
-    returns = np.full_like(cumulants, np.nan)
-    total, unseen = 0.0, 1.0
-    for t in range(cumulants.size - 1, 0, -1):
-        if t == cumulants.size - 1 and discounts[t] < 1:
-            total = cumulants[t] / (1 - discounts[t])
-        total, unseen = cumulants[t] + discounts[t] * total, discounts[t] * unseen
-        if unseen <= _UNSEEN:
-            returns[t - 1] = total
-    return returns
-
-
-def _terms(question: Question, columns: Sequence[str], rate: float) -> tuple[float, ...]:
-    """The question in numbers, as the first columns of the table in baselines.py."""
-    rate = as_positive("rate", rate)
-    for signal in question.signals:
-        if signal not in columns:
-            raise NextingError(
-                f'a question is about "{signal}", which is not a signal; the nearest are '
-                + ", ".join(difflib.get_close_matches(signal, columns, 5, 0.0))
-            )
-    return (
-        NO_COLUMN if question.cumulant == TIME else list(columns).index(question.cumulant),
-        NO_COLUMN if question.until is None else list(columns).index(question.until),
-        math.inf if question.above is None else question.above,
-        -math.inf if question.below is None else question.below,
-        discount(question.time_scale, rate),
-        1 / rate,
-    )
+def _terms(question: Question, place: Mapping[str, int], rate: float) -> tuple[float, ...]:
+    """A row of tables.TERMS."""
+    if question.cumulant != TIME:
+        summed, low, high = place[question.cumulant], -math.inf, math.inf
+    elif question.kind == "chance":
+        summed, low, high = tables.ADDS_ENDING, 0.0, 1.0
+    else:
+        summed, low, high = tables.ADDS_TIME, 1 / rate, max(1 / rate, question.time_scale)
+    gamma = discount(question.time_scale, rate)
+    return summed, bool(question.conditions), gamma, 1 / rate, low, high
 
 
 def _tile_coder(state: QuestionFeatures) -> TileCoder:

@@ -26,6 +26,7 @@ class Results(NamedTuple):
     surprise: Floats  # (steps, signals)
     predictions: Floats  # (steps, time scales, signals)
     answers: dict[str, Floats]  # (steps,) for each question
+    answer_errors: dict[str, Floats]  # their expected errors
 
 
 class Model:
@@ -95,6 +96,7 @@ class Model:
             for p in groups
         ]
         self.answers = dict.fromkeys([*covered, *new], np.nan)  # as of the last `step`
+        self.answer_errors = dict(self.answers)
 
     def widen(
         self,
@@ -109,22 +111,24 @@ class Model:
         self.configure(self.settings)
 
     def step(self, row: Floats) -> Floats:
-        """(columns,) -> (horizons, signals). It also brings `answers` up to date."""
+        """(columns,) -> (horizons, signals). It also updates `answers` and `answer_errors`."""
         forecasts = self.forecaster.step(row)
         for learner, columns, asked in self._wiring:
             answers = learner.step(row[columns])
             for name, index in asked.items():
                 self.answers[name] = answers[index]
+                self.answer_errors[name] = learner.expected_error[index]
         return forecasts
 
     def run(self, rows: Floats) -> Results:
         """The same as repeated `step`, for (steps, columns)."""
         outlook = self.forecaster.outlook(rows, self.discounts)
-        answers = {}
+        answers, errors = {}, {}
         for learner, columns, asked in self._wiring:
-            table = learner.run(rows[:, columns])
-            answers.update({name: table[:, index] for name, index in asked.items()})
-        return Results(*outlook, answers)
+            table, error_table = learner.outlook(rows[:, columns])
+            for name, index in asked.items():
+                answers[name], errors[name] = table[:, index], error_table[:, index]
+        return Results(*outlook, answers, errors)
 
     def interrupt(self) -> None:
         """Mark a gap or a jump in time, across which nothing is learned."""
@@ -179,7 +183,7 @@ def compile_kernels(settings: NextingSettings) -> None:
     """Run a tiny model through all that a live one does, so that no message waits for Numba."""
     derived.compile_kernels()
     StepScheduler(1, 1, 10.0, scheduling.PACED)
-    questions = {"any": Question("a")} if settings.questions else {}
+    questions = {"any": Question(until="a", above=0.0)} if settings.questions else {}
     tiny = NextingSettings(time_scales=(1.0,), questions=questions, features=settings.features)
     model = Model(tiny, ["a"], [], [], rate=10.0)
     model.step(np.zeros(1))

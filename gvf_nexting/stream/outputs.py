@@ -27,5 +27,9 @@ def outputs_of(settings: NextingSettings, signals: Sequence[str]) -> list[Output
             Output(f"prediction/{time_scale_name(seconds)}", signals, "predictions", index)
             for index, seconds in enumerate(settings.time_scales)
         ),
-        *(Output(f"prediction/{name}", [name], "answers", name) for name in settings.questions),
+        *(
+            Output(f"{kind}/{name}", [name], field, name)
+            for kind, field in (("prediction", "answers"), ("expected_error", "answer_errors"))
+            for name in settings.questions
+        ),
     ]

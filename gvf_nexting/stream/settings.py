@@ -54,7 +54,7 @@ class NextingSettings:
         if self.max_horizon is not None:
             _check_durations("max_horizon", (self.max_horizon,))
             self.check_reach(self.max_horizon)
-        taken = {time_scale_name(seconds) for seconds in self.time_scales}
+        taken = {*map(time_scale_name, self.time_scales), *map(horizon_name, self.horizons)}
         for name in self.questions:
             if name in taken or not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", name):
                 raise NextingError(

@@ -97,6 +97,8 @@ def test_questions_are_scored_against_their_returns(capsys, log, tmp_path):
     peak, discounted = summary["questions"]
     assert (summary["inputs"], discounted["name"]) == (["wave"], "t200ms noise")
     assert peak["mse"] < 0.7 * peak["constant_mse"]
+    assert 0.5 < peak["expected_error"] / peak["mse"] ** 0.5 < 2 and 0.8 < peak["coverage"] < 1
+    assert discounted["coverage"] is None
 
 
 def test_init_writes_a_file_that_evaluate_takes(capsys, tmp_path):

@@ -48,7 +48,11 @@ def test_answers_are_scored_against_the_returns_that_followed():
     question = Question("speed", time_scale=0.5, until="bump", above=1.5)
     scorer = ReturnScorer(question, ["speed", "bump"], rate=10.0, first_scored_step=600)
     for start in range(0, 3000, 70):
-        scorer.add(rows[start : start + 70], answers[start : start + 70])
+        scorer.add(
+            rows[start : start + 70],
+            answers[start : start + 70],
+            np.ones(len(rows))[start : start + 70],
+        )
     scorer.interrupt()
 
     speeds, returns = rows[:, 0].copy(), np.zeros(3000)
@@ -56,6 +60,9 @@ def test_answers_are_scored_against_the_returns_that_followed():
         speeds[t] = speeds[t - 1] if np.isnan(speeds[t]) else speeds[t]
     for t in range(2998, -1, -1):
         returns[t] = speeds[t + 1] + (rows[t + 1, 1] <= 1.5) * 0.8 * returns[t + 1]
-    assert scorer.scored == 2399
+    assert (scorer.scored, scorer.expected_error) == (2399, 1)
+    assert scorer.coverage == pytest.approx(
+        np.mean(abs(answers - returns)[600:-1] < 1.645), abs=1e-3
+    )
     assert scorer.mse == pytest.approx(np.mean((answers - returns)[600:-1] ** 2), rel=1e-4)
     assert scorer.constant_mse == pytest.approx(returns[600:-1].var(), rel=1e-4)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from textbook import textbook
 
 from gvf_nexting import Horde, NextingError
+from gvf_nexting.nexting.td import batched
 
 METHODS = ["td", "true_online", "gtd"]
 STORED = Path(__file__).parents[1] / "stored" / "horde-1.npz"
@@ -71,6 +72,57 @@ def test_complex_discounts_and_a_gain_match_the_textbook(method):
     horde = Horde(13, 3, gammas, 0.95, 1.0, method=method)
     expected, _ = textbook(method, x, cumulants, np.tile(gammas, (150, 1)), 0.95, 1.0, gains=gains)
     assert_close(horde.run(x, cumulants, gain=gains), expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_large_learner_matches_the_textbook_however_its_steps_are_grouped(method):
+    x, cumulants, active = stream(5, 100, 301, 13, 20)
+    x[:70] = np.random.default_rng(0).normal(size=(70, 301))
+    gammas, done = np.linspace(0, 0.99, 19), np.arange(100) % 23 == 9
+    whole, parts = (Horde(301, 13, gammas, 0.9, 1e-4, method=method) for _ in "12")
+    assert batched.is_worthwhile(whole._runners[0].bank)
+    found = [parts.step(x[t], cumulants[t], done=done[t]) for t in range(21)]
+    assert_close(parts.weights @ x[20], found[-1])
+    parts = Horde.from_state(parts.state())
+    found += list(parts.run(x[21:70], cumulants[21:70], done=done[21:70]))
+    assert_array_equal(found, whole.run(x[:70], cumulants[:70], done=done[:70]))
+    found += list(parts.run_sparse(active[70:90], cumulants[70:90], done=done[70:90]))
+    found += list(parts.run(x[90:], cumulants[90:], done=done[90:]))
+    expected, weights = textbook(
+        method, x, cumulants, np.outer(~done, gammas), 0.9, 1e-4, beta=1e-4
+    )
+    assert_close(found, expected)
+    assert_close(parts.weights, weights)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("n_active", [None, 5])
+@pytest.mark.parametrize("method", METHODS)
+def test_each_cumulant_can_end_by_itself(method, n_active, threads):
+    x, cumulants, active = stream(6, 150, 20, 5, n_active)
+    done = (np.random.default_rng(0).random((150, 3)) < 0.1)[:, [0, 1, 1, 1, 2]]
+    done[:40], gammas = done[:40, :1], np.array([0.5, 0.9, 1.0])
+    horde = Horde(20, 5, gammas, 0.9, 0.003, method=method, threads=threads)
+    found = list(run(horde, x, cumulants, active, slice(40), done=done[:40, 0]))
+    step, given = (horde.step, x) if active is None else (horde.step_sparse, active)
+    found += [step(given[t], cumulants[t], done=done[t]) for t in range(40, 100)]
+    horde = Horde.from_state(horde.state())
+    found += list(run(horde, x, cumulants, active, slice(100, None), done=done[100:]))
+    for c in range(5):
+        discounts = np.outer(~done[:, c], gammas)
+        expected, weights = textbook(
+            method, x, cumulants[:, [c]], discounts, 0.9, 0.003, beta=0.003
+        )
+        assert_close(np.array(found)[:, [c]], expected)
+        assert_close(horde.weights[[c]], weights)
+
+
+def test_an_ending_cannot_pass_for_a_discount():
+    horde = Horde(1, 1, [0.5, 0.9])
+    with pytest.raises(NextingError, match="done=True"):
+        horde.step([1], [1], discounts=1 - False)
+    with pytest.raises(NextingError, match="true or false"):
+        horde.step([1], [1], done=0.5)
 
 
 @pytest.mark.parametrize("n_active", [None, 6])

@@ -1,14 +1,17 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from question_worlds import cart, joint, only, room, wanderer
+from questions import arrival_scores, ask
 
-from gvf_nexting import Horde, NextingError
+from gvf_nexting import INTERVAL_90, Condition, Horde, NextingError
 from gvf_nexting.nexting.questions import FEATURES, Question, Questions, true_returns
 
 RATE = 20.0
 COLUMNS = ["range", "bumper", "speed"]
 BUMP = Question(until="bumper", above=0.5)
 SPEED = Question("speed", time_scale=0.5)
+HELD = Question(until="range", below=0.2, kind="chance", holding="speed")
 
 
 def drive(steps):
@@ -40,6 +43,83 @@ def test_true_returns_are_the_sums_that_a_question_defines():
     assert_allclose(true_returns(question, ["a", "b"], 1.0, rows), expected)
     waiting = Question(time_scale=1e9, until="b", below=-1)
     assert_allclose(true_returns(waiting, ["a", "b"], 10.0, rows)[:4], [0.4, 0.3, 0.2, 0.1])
+
+
+def test_true_returns_of_the_other_kinds():
+    rows = np.array([[0, 0, 7, 0, 0, 0, 0], [0, 0, 0, 0, 0, -1, 0], [1, 1, 1, 1, 2, 2, 2]]).T
+    either = {"high": Condition("a", above=5), "low": Condition("b", below=0)}
+    for holding, expected in ((), [0.5, 1, 0.25, 0.5, 1]), ("u", [0.5, 1, np.nan, np.nan, 1]):
+        chance = Question(time_scale=2.0, kind="chance", any_of=either, holding=holding)
+        assert_allclose(true_returns(chance, ["a", "b", "u"], 1.0, rows)[:5], expected)
+    mean = Question("a", 2.0, kind="mean")
+    assert true_returns(mean, ["a"], 1.0, [[0], [7], *[[3]] * 20])[0] == pytest.approx(5)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: wanderer(room(5, 4), rate=10, every=5.0, curve=0.0, seed=7),
+        lambda: only(cart(seed=7), "range", "speed", "bumper"),
+        lambda: joint(rate=20, seed=7),
+    ],
+    ids=["wall", "bumper", "either limit"],
+)
+def test_a_wait_beats_the_gap_over_the_speed_and_seldom_promises_seconds_that_it_lacks(make):
+    error_ratio, dangerous, formula_dangerous, coverage = arrival_scores(make())
+    assert error_ratio < 0.9 and dangerous < max(0.05, formula_dangerous)
+    assert 0.85 < coverage < 0.96
+
+
+def test_a_chance_comes_true_as_often_as_it_says():
+    case = cart(minutes=15)
+    chances, _, truth = ask(Question(until="bumper", above=0.5, time_scale=2, kind="chance"), case)
+    assert chances.min() >= 0 and chances.max() <= 1
+    for low in np.arange(0, 1, 0.2):
+        said = (low <= chances) & (chances < low + 0.2) & (np.arange(len(truth)) > 6000)
+        assert np.nanmean(truth[said]) == pytest.approx(chances[said].mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("feedback", [0.0, 1.0])
+def test_it_learns_what_holding_a_command_would_do_though_none_is_ever_held(feedback):
+    rng, speed, rows = np.random.default_rng(0), 0.0, []
+    for _ in range(6000):
+        rows.append([speed, command := 3 + rng.normal() - feedback * speed])
+        speed += (command - speed) / 4
+    speeds, commands = np.transpose(rows)
+    truth = commands + (speeds - commands) * 0.75 * 0.05 / (1 - 0.75 * 0.95)
+    asked = {hold: Question("speed", 1.0, kind="mean", holding=hold) for hold in ("command", "")}
+    answers = Questions(asked, ["speed", "command"], RATE).run(rows)
+    held, usual = np.mean((answers.T - truth)[:, 3000:] ** 2, axis=1) / truth.var()
+    assert held < 0.01 and usual > 0.5
+
+
+def test_a_sensor_that_is_parked_after_a_shaking_is_answered_as_well_as_by_a_constant():
+    rng = np.random.default_rng(0)
+    rows = 9.8 + rng.normal(0, 0.001, (12_000, 3))
+    rows[:1000] += np.cumsum(rng.normal(0, 0.3, (1000, 3)), axis=0)
+    question = Question("speed", 1.0, kind="mean")
+    answers, errors = Questions({"q": question}, COLUMNS, RATE).outlook(rows)
+    truth = true_returns(question, COLUMNS, RATE, rows)[2400:-100]
+    misses = answers[2400:-100, 0] - truth
+    assert np.mean(misses**2) < 1.1 * truth.var()
+    assert 0.8 < np.mean(np.abs(misses) < INTERVAL_90 * errors[2400:-100, 0]) < 0.97
+
+
+def test_the_expected_error_shrinks_as_the_wall_nears_and_is_not_zero_for_what_never_happened():
+    case = cart(minutes=10)
+    _, errors, truth = (values[6000:] for values in ask(case.question, case))
+    assert errors[truth < 0.5].mean() < 0.3 * errors[truth > 3].mean()
+    assert Questions({"q": BUMP}, COLUMNS, RATE).outlook(drive(200) * [1, 0, 1])[1][-1, 0] > 1
+
+
+def test_nothing_is_learned_across_gaps():
+    """Each stretch ends before the bump, and the next begins with one."""
+    questions, stretch = Questions({"q": BUMP}, COLUMNS, RATE), np.tile([1.0, 0, 0.5], (300, 1))
+    stretch[0, 1] = 1
+    for _ in range(20):
+        answers = questions.run(stretch)
+        questions.interrupt()
+    assert answers[-1, 0] == pytest.approx(10, abs=0.5)
 
 
 @pytest.mark.parametrize(("features", "limit"), [("dense", 0.03), ("tiles", 0.15)])
@@ -96,13 +176,16 @@ def test_tiles_learn_what_is_not_linear():
 def test_steps_a_run_and_a_saved_state_agree(features, tmp_path):
     rows = drive(1200)
     rows[:5, 2] = np.nan
-    whole, stepped = (Questions({"a": BUMP, "b": SPEED}, COLUMNS, RATE, features) for _ in "12")
-    expected = whole.run(rows)
-    assert_array_equal(np.isnan(expected), np.isnan(rows[:, 1:]))
-    assert_array_equal([stepped.step(row) for row in rows[:300]], expected[:300])
+    either = Question(any_of={"near": Condition("range", below=0.3), "hit": Condition("bumper", 0)})
+    asked = {"a": BUMP, "b": SPEED, "c": HELD, "d": either}
+    whole, stepped = (Questions(asked, COLUMNS, RATE, features) for _ in "12")
+    expected, errors = whole.outlook(rows)
+    assert_array_equal(np.isnan([expected, errors]), [np.isnan(rows[:, [1, 2, 2, 1]])] * 2)
+    assert_array_equal([stepped.step(row) for row in rows[:700]], expected[:700])
     stepped.save(tmp_path / "saved.npz")
     loaded = Questions.load(tmp_path / "saved.npz")
-    assert_array_equal(loaded.run(rows[300:]), expected[300:])
+    assert_array_equal(loaded.expected_error, errors[699])
+    assert_array_equal(loaded.outlook(rows[700:]), (expected[700:], errors[700:]))
     loaded.reset()
     assert_array_equal(loaded.run(rows), expected)
 
@@ -126,6 +209,12 @@ def test_frozen_answers_stay_right_and_learn_nothing():
         (lambda: Question("a", above=1), "until"),
         (lambda: Question(until="a", above=np.nan), "finite"),
         (lambda: Question(until="a", above=0, below=1), "swap"),
+        (lambda: Question("a", kind="median"), "sum, mean or chance"),
+        (lambda: Question("a", kind="chance"), "its event"),
+        (lambda: Question("a", until="b", above=1, kind="mean"), "no ending"),
+        (lambda: Question(any_of=[Condition("a", 1)]), "named conditions"),
+        (lambda: Condition("a"), "threshold"),
+        (lambda: Questions({"q": Question("speed", holding="cmd")}, COLUMNS, RATE), '"cmd"'),
         (lambda: Questions({"q": Question("sped")}, COLUMNS, RATE), "nearest are speed"),
         (lambda: Questions({"q": BUMP}, COLUMNS, RATE, "sparse"), "dense or tiles"),
         (lambda: Questions({"q": BUMP}, COLUMNS, 0), "rate"),

@@ -17,7 +17,6 @@ def carry_on(learner):
     return learner.run(np.sin(t / 7))[[0, -1]].ravel()
 
 
-@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(
     ("kind", "name", "expected"),  # as release 0.1.0 carried on
     [
@@ -27,17 +26,20 @@ def carry_on(learner):
         (Questions, "questions", [-2.88772, 1.03909, -6.2897, 1.41619]),
     ],
 )
-def test_a_stored_learner_carries_on(kind, name, expected, version):
-    learner = kind.load(STORED / f"{name}-{version}.npz")
+def test_a_stored_learner_carries_on(kind, name, expected):
     newest = kind.load(STORED / f"{name}-{kind.VERSION}.npz")
-    np.testing.assert_equal(as_bytes(learner.state()), as_bytes(newest.state()))
-    np.testing.assert_allclose(carry_on(learner), expected, rtol=1e-4)
+    for version in range(1, kind.VERSION + 1):
+        learner = kind.load(STORED / f"{name}-{version}.npz")
+        np.testing.assert_equal(as_bytes(learner.state()), as_bytes(newest.state()))
+        np.testing.assert_allclose(carry_on(learner), expected, rtol=1e-4)
 
 
 def as_bytes(state):
     """NaN in a record is unequal to itself."""
     if isinstance(state, dict):
         return {key: as_bytes(value) for key, value in state.items()}
+    if isinstance(state, list):
+        return [as_bytes(item) for item in state]
     return (state.dtype, state.tobytes()) if isinstance(state, np.ndarray) else state
 
 

@@ -27,7 +27,9 @@ def test_the_question_in_the_shipped_config_works_once_uncommented(tmp_path):
     path = tmp_path / "nexting.yaml"
     path.write_text(re.sub(r"# (questions:|  )", r"\1", CONFIG.read_text()))
     settings = parameters.build(NextingSettings, parameters.read_file(path, "nexting"))
-    assert settings.question_signals == ("/scan.nearest.front",)
+    assert (
+        len(settings.question_signals) == 3 and "/scan.nearest.front" in settings.question_signals
+    )
 
 
 @pytest.mark.parametrize(

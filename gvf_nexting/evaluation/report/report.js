@@ -78,8 +78,12 @@ function showQuestions() {
   element("questions-section").hidden = data.questions.length === 0;
   fillTable(
     "questions",
-    ["Question", "Answers scored", "MSE", "MSE of a constant"],
-    data.questions.map((q) => [q.name, String(q.scored), number(q.mse), number(q.constant_mse)]),
+    ["Question", "Answers scored", "MSE", "MSE of a constant", "Expected error", "Coverage"],
+    data.questions.map((q) => [
+      q.name,
+      String(q.scored),
+      ...[q.mse, q.constant_mse, q.expected_error, q.coverage].map(number),
+    ]),
   );
 }
 

@@ -1,1 +1,1 @@
-"""How declared questions are answered: their features and their baselines."""
+"""How declared questions are answered: their features, learners, and the choice among them."""

@@ -19,8 +19,8 @@ _CLIP = 5.0  # on standardised features; higher lets outliers pull harder
 _OUTLIER = 1000.0
 
 # The columns of QuestionFeatures.signals, with an average and a mean square for each feature.
-READING, HELD, COUNT, _LOW, _HIGH, _SUSPECT, _AVERAGES = range(7)
-_SQUARES = _AVERAGES + _DEPTH
+READING, HELD, COUNT, LOW, HIGH, _SUSPECT, AVERAGES = range(7)
+SQUARES = AVERAGES + _DEPTH
 
 
 class QuestionFeatures(NamedTuple):
@@ -57,7 +57,7 @@ def new_features(is_own: Array, horizon: float, n_extra: int, dense: bool) -> Qu
         depths=np.where(is_own, _DEPTH, depth),
         shares=shares,
         windows=np.array([max(SHORTEST_MEMORY, 20 * horizon), horizon**0.5, 2.0, horizon / 2]),
-        signals=np.zeros((is_own.size, _SQUARES + _DEPTH)),
+        signals=np.zeros((is_own.size, SQUARES + _DEPTH)),
         covariance=new_covariances(1, n_features if dense else 0, ridge, np.float64)[0],
         turn=np.zeros(1, np.int64),
         ridge=ridge,
@@ -78,30 +78,47 @@ def update_features(state: QuestionFeatures, row: Array, learning: bool, feature
         signal[COUNT] += 1
         for k in range(state.depths[i]):
             if learning or k > 0:  # frozen weights need the mean and the units that they know
-                change = signal[HELD] - signal[_AVERAGES + k]
-                signal[_AVERAGES + k] += change / min(signal[COUNT], windows[k])
-            deviation = signal[HELD] - signal[_AVERAGES + k]
+                change = signal[HELD] - signal[AVERAGES + k]
+                signal[AVERAGES + k] += change / min(signal[COUNT], windows[k])
+            deviation = signal[HELD] - signal[AVERAGES + k]
             if learning:
-                change = deviation * deviation - signal[_SQUARES + k]
-                signal[_SQUARES + k] += change / min(signal[COUNT], windows[0])
-            feature = state.shares[i] * in_units(deviation, signal[_SQUARES + k], _CLIP)
+                change = deviation * deviation - signal[SQUARES + k]
+                signal[SQUARES + k] += change / min(signal[COUNT], windows[0])
+            feature = state.shares[i] * in_units(deviation, signal[SQUARES + k], _CLIP)
             features[state.firsts[i] + k] += feature
+
+
+@inner_kernel
+def fix_levels(state: QuestionFeatures, lifelong: Array, learning: bool, features: Array) -> None:
+    """Measure the levels in `features` from lifelong means instead, which hardly drift.
+
+    `lifelong` has a count, a mean and a mean square for each column.
+    """
+    for first in state.firsts:
+        features[first] = 0.0
+    for i, sums in enumerate(lifelong):
+        value = state.signals[i, HELD]
+        if learning and state.signals[i, COUNT] > 0:
+            sums[0] = min(sums[0] + 1, 100 * state.windows[0])
+            sums[1] += (value - sums[1]) / sums[0]
+            sums[2] += ((value - sums[1]) ** 2 - sums[2]) / sums[0]
+        features[state.firsts[i]] += state.shares[i] * in_units(value - sums[1], sums[2], _CLIP)
 
 
 @inner_kernel
 def as_level(signal: Array, value: float) -> float:
     """The level feature that the signal would have at this value."""
-    return in_units(value - signal[_AVERAGES], signal[_SQUARES], _CLIP)
+    return in_units(value - signal[AVERAGES], signal[SQUARES], _CLIP)
 
 
 @inner_kernel
 def _hold(signal: Array, reading: float) -> None:
     """Keep the latest reading, and the latest that is no glitch."""
     if signal[COUNT] == 0:
-        signal[_LOW] = signal[_HIGH] = signal[_AVERAGES] = reading
-    margin = _OUTLIER * (signal[_HIGH] - signal[_LOW])
-    is_outlier = margin > 0 and not signal[_LOW] - margin <= reading <= signal[_HIGH] + margin
+        signal[LOW] = signal[HIGH] = signal[AVERAGES] = reading
+    margin = _OUTLIER * (signal[HIGH] - signal[LOW])
+    is_outlier = margin > 0 and not signal[LOW] - margin <= reading <= signal[HIGH] + margin
     signal[READING], signal[_SUSPECT] = reading, is_outlier and not signal[_SUSPECT]
     if not signal[_SUSPECT]:
         signal[HELD] = reading
-        signal[_LOW], signal[_HIGH] = min(signal[_LOW], reading), max(signal[_HIGH], reading)
+        signal[LOW], signal[HIGH] = min(signal[LOW], reading), max(signal[HIGH], reading)

@@ -242,6 +242,23 @@ def current_weights(bank: Bank) -> Array:
     return weights
 
 
+def share(bank: Bank, first: int, stop: int) -> Bank:
+    """A copy of a bank of one learner, for the cumulants from `first` up to `stop` alone."""
+    n, n_features, real = bank.n_discounts, bank.gain.size, bank.gain.dtype
+    discounts, decay = bank.by_discount[0, DISCOUNT, :n], bank.by_discount[0, TRACE_DECAY, :n]
+    part = allocate(n_features, stop - first, discounts, decay, bank.method, dtype=real)
+    columns = np.arange(part.traces.shape[2]) % n
+    part.traces[:], part.by_discount[:] = bank.traces[..., columns], bank.by_discount[..., columns]
+    part.gain[:], part.step_size[:] = bank.gain, bank.step_size
+    halves = 2 if bank.method == GRADIENT else 1
+    for whole, own in (bank.weights, part.weights), (bank.by_gvf, part.by_gvf):
+        for source, target in zip(
+            np.split(whole, halves, 2), np.split(own, halves, 2), strict=True
+        ):
+            target[..., : (stop - first) * n] = source[..., first * n : stop * n]
+    return part
+
+
 def restart(bank: Bank, weights: Array) -> None:
     """Begin a new stream of steps from these weights."""
     bank.weights[...] = weights

@@ -6,7 +6,7 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inner_kernel, kernel, lean_kernel
-from gvf_nexting.nexting.td import dense
+from gvf_nexting.nexting.td import batched, dense
 from gvf_nexting.nexting.td.dense import DISCOUNT, GRADIENT, PREDICTION, RATIO, Bank
 from gvf_nexting.nexting.td.gradient import correct_gradient
 from gvf_nexting.nexting.td.sparse import Journal, step_sparse
@@ -48,6 +48,29 @@ def run_dense(bank: Bank, bounds: Array, steps: Transitions, start: int, stop: i
         _begin(bank, bounds, steps, t)
         gain = steps.gains[t] if len(steps.gains) else features
         dense.step(bank, dense.FIRST, features, gain, steps.cumulants[t])
+        if bank.method == GRADIENT:
+            correct_gradient(bank, dense.dot(features, features))
+        if not _finish(bank, bounds, steps.predictions[t]):
+            return t
+    return stop
+
+
+@lean_kernel
+def run_batched(
+    bank: Bank, bounds: Array, steps: Transitions, batch: batched.Batch, start: int, stop: int
+) -> int:
+    """`run_dense` for a large learner."""
+    fault = 0 if start else _fault(steps, -np.inf, np.inf)
+    if fault:
+        return fault
+    first = end = start
+    for t in range(start, stop):
+        if t == end:
+            first, end = t, t + batched.look_ahead(bank, batch, steps.features[t:stop])
+        features = steps.features[t]
+        _begin(bank, bounds, steps, t)
+        gain = steps.gains[t] if len(steps.gains) else features
+        batched.step(bank, batch, t - first, features, gain, steps.cumulants[t])
         if bank.method == GRADIENT:
             correct_gradient(bank, dense.dot(features, features))
         if not _finish(bank, bounds, steps.predictions[t]):

@@ -13,7 +13,7 @@ from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.storage import State
 from gvf_nexting.nexting.saving import restore, snapshot
-from gvf_nexting.nexting.td import dense, loops, sparse
+from gvf_nexting.nexting.td import batched, dense, loops, sparse
 from gvf_nexting.nexting.td.loops import Transitions, copy_input
 
 _USUAL = (np.float64, np.float32, np.int64, np.int32)
@@ -27,11 +27,12 @@ def no_shortcut(is_sparse: bool, features: Any, cumulants: Any) -> Array | None:
 
 
 class Runner:
-    """A bank of one learner, its journal while features come as indices, and its bounds."""
+    """A bank of one learner, its journal if it is large or sparse, and its bounds."""
 
     def __init__(self, bank: dense.Bank) -> None:
         self.bank = bank
-        self._journal: sparse.Journal | None = None
+        self._journal: sparse.Journal | batched.Batch | None = None
+        self._is_large = batched.is_worthwhile(bank)
         self._bounds = np.zeros(loops.ALARM + 1)
         self._sound_weights, self._last_alarm = bank.weights, -math.inf
         self._compiled: dict[bool, Callable[..., int]] = {}
@@ -40,7 +41,8 @@ class Runner:
     def run(self, steps: Transitions) -> None:
         """Fill in `steps.predictions`. Features of type int64 are indices."""
         self.shortcut, done, count = no_shortcut, 0, len(steps.features)
-        if steps.is_sparse and self._journal is None and count:
+        if steps.is_sparse and not isinstance(self._journal, sparse.Journal) and count:
+            self._close_journal()
             done = self._leave_dense(steps)
         while done < count:
             done = self._loop(steps)(done, count)
@@ -80,7 +82,7 @@ class Runner:
         bank = self.bank
         if self._journal is not None:
             bank = bank._replace(**snapshot(bank))
-            sparse.settle(bank, self._journal._replace(**snapshot(self._journal)))
+            _settle(bank, self._journal._replace(**snapshot(self._journal)))
         weights: Array = dense.current_weights(bank)[0, :, : bank.n_cumulants * bank.n_discounts]
         return weights
 
@@ -94,6 +96,13 @@ class Runner:
         self._close_journal()
         dense.interrupt(self.bank)
 
+    def share(self, first: int, stop: int) -> "Runner":
+        """A runner that carries on with these of its cumulants."""
+        self._close_journal()
+        runner = Runner(dense.share(self.bank, first, stop))
+        runner._bounds[:] = self._bounds
+        return runner
+
     def state(self) -> State:
         journal = None if self._journal is None else snapshot(self._journal)
         return {"bank": snapshot(self.bank), "journal": journal, "bounds": self._bounds.copy()}
@@ -102,7 +111,8 @@ class Runner:
         restore(self.bank, state["bank"])
         self._bounds[:] = state["bounds"]
         if state["journal"] is not None:
-            self._journal = sparse.open_journal(self.bank)
+            reopen = batched.open_batch if "gains" in state["journal"] else sparse.open_journal
+            self._journal = reopen(self.bank)
             restore(self._journal, state["journal"])
 
     def _loop(self, steps: Transitions) -> Callable[[int, int], int]:
@@ -112,13 +122,15 @@ class Runner:
         Horde gives every array the same type in every call.
         """
         is_sparse = steps.is_sparse
-        if not is_sparse:
+        if is_sparse != isinstance(self._journal, sparse.Journal):
             self._close_journal()
-        elif self._journal is None:
-            self._journal = sparse.open_journal(self.bank)
-        arguments = (self.bank, self._bounds, steps, *([self._journal] if is_sparse else []))
+        if self._journal is None and (is_sparse or self._is_large):
+            self._journal = (sparse.open_journal if is_sparse else batched.open_batch)(self.bank)
+        journals = [] if self._journal is None else [self._journal]
+        arguments = (self.bank, self._bounds, steps, *journals)
         if is_sparse not in self._compiled:
-            loop: Any = loops.run_sparse if is_sparse else loops.run_dense
+            run_dense: Any = loops.run_batched if self._is_large else loops.run_dense
+            loop: Any = loops.run_sparse if is_sparse else run_dense
             self._compiled[is_sparse] = loop.compile(tuple(map(numba.typeof, (*arguments, 0, 0))))
         return functools.partial(self._compiled[is_sparse], *arguments)
 
@@ -156,7 +168,7 @@ class Runner:
 
     def _close_journal(self) -> None:
         if self._journal is not None:
-            sparse.settle(self.bank, self._journal)
+            _settle(self.bank, self._journal)
             self._journal, self.shortcut = None, no_shortcut
 
     def _restart(self, weights: Array) -> None:
@@ -164,21 +176,39 @@ class Runner:
         self._journal, self.shortcut = None, no_shortcut
 
 
-def run_in_threads(pool: Executor, runners: list[Runner], steps: Transitions) -> None:
-    """`Runner.run` for runners that share out the cumulants, which never interact."""
-    if not np.isfinite(steps.cumulants).all():  # or the other threads would learn regardless
+def _settle(bank: dense.Bank, journal: sparse.Journal | batched.Batch) -> None:
+    if isinstance(journal, batched.Batch):
+        batched.settle(bank, journal)
+    else:
+        sparse.settle(bank, journal)
+
+
+def run_shares(
+    pool: Executor | None, runners: list[Runner], steps: Transitions, done: Array
+) -> None:
+    """`Runner.run` for runners that share out the cumulants, which never interact.
+
+    `done` is (steps, runners), and ends the returns of each.
+    """
+    if not np.isfinite(steps.cumulants).all():  # or the other runners would learn regardless
         raise _refusal(loops.BAD_CUMULANTS, steps, 0)
+    if not (np.abs(steps.discounts) <= 1 + 5e-7).all():  # which `done` could hide from some
+        raise _refusal(loops.BAD_DISCOUNTS, steps, 0)
     edges = np.cumsum([runner.bank.n_cumulants for runner in runners[:-1]])
     outs = np.hsplit(steps.predictions, edges * runners[0].bank.n_discounts)
 
-    def run(runner: Runner, cumulants: Array, out: Array) -> None:
+    def run(runner: Runner, cumulants: Array, out: Array, ends: Array) -> None:
         share = steps._replace(cumulants=cumulants.copy(), predictions=np.empty_like(out))
-        runner.run(share)
+        runner.run(share._replace(discounts=steps.discounts * ~ends[:, None]))
         out[:] = share.predictions
 
-    shares = zip(runners, np.hsplit(steps.cumulants, edges), outs, strict=True)
-    for finished in wait([pool.submit(run, *share) for share in shares]).done:
-        finished.result()
+    shares = zip(runners, np.hsplit(steps.cumulants, edges), outs, done.T, strict=True)
+    if pool is None:
+        for share in shares:
+            run(*share)
+    else:
+        for finished in wait([pool.submit(run, *share) for share in shares]).done:
+            finished.result()
 
 
 def _refusal(fault: int, steps: Transitions, n_features: int) -> NextingError:

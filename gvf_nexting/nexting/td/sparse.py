@@ -1,10 +1,7 @@
 """Exact TD on binary features, at a cost set by how many of them change.
 
-For an epoch of steps the weights and traces stand still, and a journal holds what is owed to them
-as a combination of the epoch's own feature vectors. Its coefficients are the weights of a small
-dense learner, whose features are the overlaps of the present feature vector with the earlier
-ones, so the dense kernels learn them. The frozen weights' share of a prediction changes only by
-the features that turn on or off. The epoch's end visits each row that is owed anything, once.
+While a journal holds the changes, the frozen weights' share of a prediction changes only by the
+features that turn on or off. The epoch's end visits each row that is owed anything, once.
 """
 
 from typing import NamedTuple
@@ -13,16 +10,16 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inner_kernel, lean_kernel
-from gvf_nexting.nexting.td import dense
-from gvf_nexting.nexting.td.dense import FIRST, OVERLAP, ROWS_AT_ONCE, VALUE, Bank
-from gvf_nexting.nexting.td.simd import aligned_zeros, flushed, load, repeat, store, width
+from gvf_nexting.nexting.td.dense import FIRST, ROWS_AT_ONCE, Bank
+from gvf_nexting.nexting.td.journal import clear, fill, pay_first_entry, step
+from gvf_nexting.nexting.td.simd import aligned_zeros, load, store, width
 
 _CAPACITY = 62  # entries, each with a bit of an int64, which leaves no room for more
 _ENTRIES, _LIVE, _ACTIVE = range(3)
 
 
 class Journal(NamedTuple):
-    """Entry 0 stands for the traces as the epoch began; each later one for a step's features."""
+    """A journal of steps on binary features."""
 
     weights: Array  # (entries, GVFs)
     traces: Array  # (entries, discounts)
@@ -68,20 +65,9 @@ def open_journal(bank: Bank) -> Journal:
 @inner_kernel
 def step_sparse(bank: Bank, journal: Journal, active: Array, cumulants: Array) -> int:
     """`dense.step` for binary features. Returns how many distinct ones are active."""
-    n, by_gvf, by_discount = journal.counts[_ENTRIES], bank.by_gvf[0], bank.by_discount[0]
+    n = journal.counts[_ENTRIES]
     _enter(bank, journal, active)
-    overlaps, gain = journal.overlaps[:n], journal.last[_CAPACITY - n :]
-    dense.sweep(journal.weights, journal.traces, gain, overlaps, by_gvf, bank.offsets, bank.method)
-    step_size = bank.step_size[0]
-    dense.advance_traces(journal.traces, gain, overlaps, by_discount, bank.method, step_size)
-    # Entry 0 overlaps differently for each discount, which the dense kernels cannot express.
-    for line, g in enumerate(range(0, by_gvf.shape[1], width(by_gvf))):
-        carried = load(journal.weights, 0, g) * load(journal.frozen_overlap, 0, bank.offsets[line])
-        store(by_gvf, VALUE, g, load(by_gvf, VALUE, g) + load(journal.frozen_value, 0, g) + carried)
-    for d in range(0, by_discount.shape[1], width(by_discount)):
-        carried = load(journal.traces, 0, d) * load(journal.frozen_overlap, 0, d)
-        store(by_discount, OVERLAP, d, load(by_discount, OVERLAP, d) + carried)
-    dense.learn(bank, FIRST, cumulants, overlaps[n - 1])
+    step(bank, journal, n, FIRST, cumulants)
     if journal.counts[_ENTRIES] == _CAPACITY:
         settle(bank, journal)
     return int(journal.counts[_ACTIVE])
@@ -121,8 +107,8 @@ def _enter(bank: Bank, journal: Journal, active: Array) -> None:
             rows[k], signs[k] = journal.active[k], 1
         for s in range(n):
             journal.overlaps[s] = 0
-        _fill(journal.frozen_value, 0.0)
-        _fill(journal.frozen_overlap, 0.0)
+        fill(journal.frozen_value, 0.0)
+        fill(journal.frozen_overlap, 0.0)
     for k in range(n_changed):
         bits, sign = history[rows[k]], signs[k]
         for s in range(1, n):
@@ -148,11 +134,7 @@ def settle(bank: Bank, journal: Journal) -> None:
             edge = (bits >> s & 1) - (bits >> (s - 1) & 1)
             rows[n_edges], signs[n_edges] = s, edge
             n_edges += edge != 0
-        for line, g in enumerate(range(0, weights.shape[1], width(weights))):
-            owed = load(journal.weights, 0, g) * load(traces, i, bank.offsets[line])
-            store(weights, i, g, load(weights, i, g) + owed)
-        for d in range(0, traces.shape[1], width(traces)):
-            store(traces, i, d, flushed(load(journal.traces, 0, d) * load(traces, i, d)))
+        pay_first_entry(weights, traces, bank.offsets, journal, i)
         _add_rows(weights[i : i + 1], journal.weights, rows[:n_edges], signs)
         _add_rows(traces[i : i + 1], journal.traces, rows[:n_edges], signs)
 
@@ -166,10 +148,8 @@ def settle(bank: Bank, journal: Journal) -> None:
             journal.live[n_live] = i
             n_live += 1
         else:
-            _fill(traces[i : i + 1], 0.0)
-    _fill(journal.weights, 0.0)
-    _fill(journal.traces, 0.0)
-    _fill(journal.traces[:1], 1.0)
+            fill(traces[i : i + 1], 0.0)
+    clear(journal)
     journal.counts[_ENTRIES], journal.counts[_LIVE] = 2, n_live
 
 
@@ -190,10 +170,3 @@ def _sum_from_the_end(table: Array) -> None:
     for row in range(len(table) - 2, -1, -1):
         for column in range(0, table.shape[1], width(table)):
             store(table, row, column, load(table, row, column) + load(table, row + 1, column))
-
-
-@inner_kernel
-def _fill(table: Array, value: float) -> None:
-    for row in range(len(table)):
-        for column in range(0, table.shape[1], width(table)):
-            store(table, row, column, repeat(table, value))

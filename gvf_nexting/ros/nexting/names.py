@@ -5,7 +5,6 @@ import dataclasses
 from rclpy.node import Node
 
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.nexting.questions import Question
 from gvf_nexting.stream.settings import NextingSettings
 from gvf_nexting.stream.signals.selectors import Selector
 
@@ -26,18 +25,10 @@ def with_resolved_topics(node: Node, settings: NextingSettings) -> NextingSettin
         parsed = Selector.parse(text)
         return str(parsed.on(topic(parsed.topic)))
 
-    def question(asked: Question) -> Question:
-        cumulant, until = asked.cumulant, asked.until
-        return dataclasses.replace(
-            asked,
-            cumulant=selector(cumulant) if cumulant in asked.signals else cumulant,
-            until=until and selector(until),
-        )
-
     return dataclasses.replace(
         settings,
         signals=tuple(map(selector, settings.signals)),
         inputs=tuple(map(selector, settings.inputs)),
         trigger=settings.trigger and topic(settings.trigger),
-        questions={name: question(asked) for name, asked in settings.questions.items()},
+        questions={name: asked.renamed(selector) for name, asked in settings.questions.items()},
     )

@@ -18,6 +18,7 @@ _FIELDS: dict[str, Callable[[Model], Any]] = {
     "surprise": lambda model: model.forecaster.surprise,
     "predictions": lambda model: model.predictions,
     "answers": lambda model: model.answers,
+    "answer_errors": lambda model: model.answer_errors,
 }
 
 
@@ -59,6 +60,6 @@ class OutputPublishers:
 
 
 def _is_answered(output: Output, model: Model) -> bool:
-    if output.field == "answers":
+    if isinstance(output.key, str):
         return output.key in model.answers
     return output.field != "predictions" or bool(model.discounts)

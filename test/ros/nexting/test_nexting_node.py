@@ -163,6 +163,12 @@ CONFIG = """
     time_scales: [1.0]
     questions:
       peak: {until: imu.angular_velocity.z, above: 0.9, time_scale: 2}
+      swing:
+        kind: chance
+        any_of:
+          left: {signal: imu.angular_velocity.z, above: 0.9}
+          right: {signal: imu.angular_velocity.z, below: -0.9}
+        holding: [imu.linear_acceleration.x]
     checkpoint: model.npz
 """
 
@@ -171,7 +177,8 @@ def test_every_output_is_the_models_and_a_restart_continues_exactly(ros):
     (ros.folder / "config.yaml").write_text(CONFIG)
     arguments = "nexting_node", "--ros-args", "--params-file", "config.yaml", "--"
     names = ["forecast/h500ms", "expected_error/h500ms", "surprise", "prediction/t1000ms"]
-    topics = [f"/nexting/{name}" for name in (*names, "prediction/peak")]
+    names += ["prediction/swing", "expected_error/peak", "prediction/peak"]
+    topics = [f"/nexting/{name}" for name in names]
     heard = [ros.listen(JointState, topic) for topic in topics]
     publisher = sensor(ros, Imu, "/imu")
     messages = [imu(step / 50) for step in range(400)]
@@ -188,7 +195,8 @@ def test_every_output_is_the_models_and_a_restart_continues_exactly(ros):
     saved = Model.load(checkpoint)
     model = Model(saved.settings, [GYRO], ["/imu.linear_acceleration.x"], [], 50.0)
     rows = np.array([[m.angular_velocity.z, m.linear_acceleration.x] for m in messages])
-    *results, answers = model.run(rows)
+    *results, answers, errors = model.run(rows)
+    results += [answers["swing"], errors["peak"]]
     for published, expected in zip(heard, [*results, answers["peak"]], strict=True):
         values = [message.position[0] for message in published]
         np.testing.assert_allclose(values, expected.ravel(), **ROUNDING)
