@@ -58,7 +58,8 @@ def _run(state: Moments, terms: Array, learning: bool, steps: Array, scratch: Ar
             wait = step.lstd[0] / seconds
             if k < step.arrivals.shape[1]:
                 wait = -horizon * np.expm1(-step.arrivals[0, k] / horizon)
-            here = np.float32(scale * np.log(wait + 4))
+            # What follows an ending is quite unlike what comes just before one.
+            here = np.float32(scale * np.log(wait + 4) + 2 * step.ended)
             for i in range(n):
                 distances[i] += (state.places[k, i] - here) ** 2
             if is_due:
