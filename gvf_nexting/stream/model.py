@@ -185,8 +185,10 @@ def compile_kernels(settings: NextingSettings) -> None:
     StepScheduler(1, 1, 10.0, scheduling.PACED)
     questions = {"any": Question(until="a", above=0.0)} if settings.questions else {}
     tiny = NextingSettings(time_scales=(1.0,), questions=questions, features=settings.features)
-    model = Model(tiny, ["a"], [], [], rate=10.0)
-    model.step(np.zeros(1))
+    model = Model(tiny, ["a"], ["command"] if settings.inputs or questions else [], [], rate=10.0)
+    rows = np.random.default_rng(0).random((600, len(model.columns)))  # some kernels start late
+    model.run(rows)
+    model.step(rows[0])
     model.interrupt()
     forecaster = model.forecaster
     forecaster.forecast([1.0])
