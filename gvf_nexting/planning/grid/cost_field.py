@@ -3,6 +3,8 @@
 Rewards are minus time and γ is 1, so a value is minus a cost, and it is the cost that is stored.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gvf_nexting.common.jit import kernel, lean_kernel
@@ -20,6 +22,7 @@ from gvf_nexting.planning.grid.moves import (
 )
 
 EVERYWHERE = 0  # a border cell: no sweep reaches it, so one that waits for it covers the map
+BAND = 98  # of ranks in a round; on open floor, a step that is not straight for the start adds more
 REPAIR_SHARE = 8  # invalidating a cell's cost is about this much dearer than sweeping it
 
 
@@ -27,23 +30,22 @@ class CostField:
     """The cost from each cell to the nearest of `goals`, worked out only as far as it is needed.
 
     Every cost belongs to a real route. It is the best one once no cell of the frontier, where the
-    sweep paused, is cheaper.
+    sweep paused, could lead to a cheaper.
     """
 
     def __init__(self, goals: Cells, size: int) -> None:
         self._goals = goals
         self.costs: Costs = np.empty(size, np.uint32)
-        self._frontier: Cells  # sorted entries, each `cost << 32 | cell`
+        self._frontier: Cells
         self._swept: int
         self._restart()
 
     def settle(self, moves: Moves, cell: int = EVERYWHERE) -> bool:
-        """Make the costs exact from the goal out to `cell`. False if it has no way to the goal."""
+        """Make the costs exact on every best route from `cell`. False if it has none."""
         if self._changes:
             self._repair(moves)
-        if len(self._frontier) and self._frontier[0] >> 32 < self.costs[cell]:
+        if len(self._frontier):
             self._frontier, swept = sweep(moves, self.costs, self._frontier, cell)
-            self._frontier.sort()
             self._swept = min(self._swept + swept, len(self.costs))
         return bool(self.costs[cell] != UNREACHED)
 
@@ -64,64 +66,97 @@ class CostField:
         changed, self._changes, self._waiting = np.concatenate(self._changes), [], 0
         border, finished = invalidate(moves, self.costs, changed, self._swept // REPAIR_SHARE)
         if finished:
-            cells = np.concatenate([self._frontier & UNREACHED, border])
-            cells = cells[self.costs[cells] != UNREACHED]
-            self._frontier = np.unique(self.costs[cells].astype(np.int64) << 32 | cells)
+            cells = np.union1d(self._frontier, border)
+            self._frontier = cells[self.costs[cells] != UNREACHED]
         else:
             self._restart()
 
 
+class Estimate(NamedTuple):
+    """A lower bound on the cost from one cell to any other: A*'s heuristic."""
+
+    row: int
+    col: int
+    straight: int
+    diagonal: int
+
+
 @kernel
 def sweep(moves: Moves, costs: Costs, seeds: Cells, until: int | np.int64) -> tuple[Cells, int]:
-    """Back costs up outwards from `seeds` until that of the cell `until` is exact.
+    """Back costs up outwards from `seeds`, towards the cell `until`, until its cost is exact.
 
-    Seeds are sorted entries `cost << 32 | cell`. Returns the entries still to do, and the number
-    done. Each round takes every entry within one straight step of the cheapest. Those can hardly
-    improve each other, so they need no heap, and one that is improved is simply entered again.
+    Returns the cells still to do, and the number done. An entry is `rank << 32 | cell`, where the
+    rank is the cell's cost plus the estimate of the rest. Each round takes a narrow band of ranks.
+    Those can hardly improve each other, so they need no heap, and one that is improved is simply
+    entered again.
     """
-    wave, following = np.empty(1024, np.int64), np.empty(1024, np.int64)
-    count = admitted = swept = np.int64(0)
-    cheapest = np.int64(UNREACHED)
-    while True:
-        if admitted < len(seeds):
-            cheapest = min(cheapest, seeds[admitted] >> 32)
-        if cheapest >= costs[until]:
-            break
-        limit = cheapest + STRAIGHT
-        while admitted < len(seeds) and seeds[admitted] >> 32 < limit:
-            wave = with_room(wave, count + 1)
-            wave[count] = seeds[admitted]
-            count += 1
-            admitted += 1
-        following = with_room(following, 8 * count)
+    estimate, stride = _estimate_from(moves, until), moves.stride
+    band = STRAIGHT if until == EVERYWHERE else BAND
+    wave, later = np.empty(1024, np.int64), np.empty(1024 + len(seeds), np.int64)
+    lowest, waiting, swept = np.int64(UNREACHED), np.int64(len(seeds)), np.int64(0)
+    for index, cell in enumerate(seeds):
+        rank = costs[cell] + _bound(estimate, cell // stride, cell % stride)
+        later[index], lowest = rank << 32 | cell, min(lowest, rank)
+    while waiting and lowest <= costs[until]:
+        wave, later, count, limit = later, wave, waiting, lowest + band
+        done, waiting, lowest = np.int64(0), np.int64(0), np.int64(UNREACHED)
+        while done < count:
+            wave = with_room(wave, count + 8 * (count - done))
+            later = with_room(later, waiting + 8 * (count - done))
+            progress = done, count, waiting, lowest
+            done, count, waiting, lowest = _expand(
+                moves, costs, estimate, limit, wave, later, *progress
+            )
         swept += count
-        count, cheapest = _advance(moves, costs, wave, count, limit, following)
-        wave, following = following, wave
-    remaining = with_room(wave, count + len(seeds) - admitted)
-    for index in range(admitted, len(seeds)):
-        remaining[count] = seeds[index]
-        count += 1
-    return remaining[:count], int(swept)
+    for index in range(waiting):
+        later[index] &= UNREACHED
+    return later[:waiting], int(swept)
 
 
 @lean_kernel
-def _advance(
-    moves: Moves, costs: Costs, wave: Cells, count: np.int64, limit: np.int64, following: Cells
-) -> tuple[np.int64, np.int64]:
-    """One round: expand the entries below `limit`. Returns the next wave's size and least cost."""
+def _estimate_from(moves: Moves, cell: int | np.int64) -> Estimate:
+    straight = diagonal = np.int64(0 if cell == EVERYWHERE else UNREACHED)
+    for row in range(len(moves.steps) if cell != EVERYWHERE else 0):
+        for direction in range(0, 8, 2):
+            straight = min(straight, moves.steps[row, direction], moves.steps[row, direction + 1])
+            diagonal = min(diagonal, moves.steps[row, direction + 1], 2 * straight)
+    return Estimate(
+        int(cell // moves.stride), int(cell % moves.stride), int(straight), int(diagonal)
+    )
+
+
+@kernel
+def _bound(estimate: Estimate, row: int, col: int) -> int:
+    rows, cols = abs(row - estimate.row), abs(col - estimate.col)
+    return estimate.straight * abs(rows - cols) + estimate.diagonal * min(rows, cols)
+
+
+@lean_kernel
+def _expand(
+    moves: Moves,
+    costs: Costs,
+    estimate: Estimate,
+    limit: np.int64,
+    wave: Cells,
+    later: Cells,
+    done: np.int64,
+    count: np.int64,
+    waiting: np.int64,
+    lowest: np.int64,
+) -> tuple[np.int64, ...]:
+    """Offer each of the wave's costs to its neighbours, which join the wave or wait for later."""
     weights, ground, steps, stride = moves
-    paced = len(steps) > 1
+    paced, aimed, end = len(steps) > 1, estimate.straight > 0, count
     at = np.uint64  # an unsigned index skips the test for counting from the end
-    size, cheapest = np.int64(0), np.int64(UNREACHED)
-    for index in range(count):
-        entry = wave[index]
-        cost, cell = entry >> 32, entry & UNREACHED
-        if cost != costs[at(cell)]:
+    for index in range(done, end):
+        entry = wave[at(index)]
+        if entry >> 32 >= limit:
+            later[at(waiting)], waiting, lowest = entry, waiting + 1, min(lowest, entry >> 32)
             continue
-        if cost >= limit:
-            following[at(size)] = entry
-            size += 1
-            cheapest = min(cheapest, cost)
+        cell = entry & UNREACHED
+        row = int(np.int64(np.uint32(cell) // np.uint32(stride))) if aimed else 0
+        cost, col = np.int64(costs[at(cell)]), cell - row * stride
+        if entry >> 32 != cost + (_bound(estimate, row, col) if aimed else 0):
             continue
         for direction in range(8):
             across, along = COL_STEP[direction], ROW_STEP[direction] * stride
@@ -131,16 +166,20 @@ def _advance(
                 continue
             weight = np.int64(weights[at(source)])
             step = steps[at(ground[at(source)] if paced else 0), direction]
-            offer = cost + step * weight // PLAIN
-            if offer >= known or weight == 0:
+            rank = cost + step * weight // PLAIN
+            if rank >= known or weight == 0:
                 continue
             if direction & 1 and not (weights[at(cell - across)] and weights[at(cell - along)]):
                 continue
-            costs[at(source)] = offer
-            following[at(size)] = offer << 32 | source
-            size += 1
-            cheapest = min(cheapest, offer)
-    return size, cheapest
+            costs[at(source)] = rank
+            if aimed:
+                rank += _bound(estimate, row - ROW_STEP[direction], col - across)
+            if rank < limit:
+                wave[at(count)], count = rank << 32 | source, count + 1
+            else:
+                later[at(waiting)], waiting = rank << 32 | source, waiting + 1
+                lowest = min(lowest, rank)
+    return end, count, waiting, lowest
 
 
 @kernel
