@@ -24,6 +24,7 @@
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>trajectory_msgs</exec_depend>
 
   <exec_depend>python3-dateutil</exec_depend>
   <exec_depend>python3-pandas</exec_depend>

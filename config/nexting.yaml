@@ -9,8 +9,8 @@
     # Default [""]: every standard sensor topic in the node's namespace, including late ones.
     signals: [""]
 
-    # Signals that help the forecasts without being forecast, written the same way. Commands such
-    # as /cmd_vel.linear.x belong here. Default [""]: none.
+    # Signals that help the forecasts without being forecast, written the same way. [none] takes none.
+    # Default [""]: the commands in the node's namespace, such as cmd_vel, including late ones.
     inputs: [""]
 
     # Steps per second, which stay the same if a sensor's rate changes.

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # The node's parameters that are also flags: how many values, their placeholder, and the help.
 _SETTINGS: dict[str, tuple[str | None, str, str]] = {
     "signals": ("+", "S", "topics, fields or columns to forecast (default: the sensors)"),
-    "inputs": ("+", "S", "more of them that help without being forecast, such as /cmd_vel"),
+    "inputs": ("+", "S", "more that help without being forecast, or none (default: the commands)"),
     "rate": (None, "HZ", "steps per second (default: that of the fastest topic)"),
     "trigger": (None, "TOPIC", "step on each message of this topic"),
     "horizons": (

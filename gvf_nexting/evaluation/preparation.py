@@ -40,12 +40,14 @@ def new_model(
 def resume(model: Model, recording: Recording, settings: NextingSettings) -> None:
     """Give a loaded model these settings, unless they ask for other signals or another rate."""
     asked = dataclasses.replace(settings, checkpoint=None)
-    if settings.signals or settings.inputs:  # a recording resolves relative names and prefixes
-        chosen = recording.select(settings.signals, settings.inputs).columns
+    if settings.signals or settings.named_inputs:  # a recording resolves relative names
+        chosen = recording.select(settings.signals, settings.named_inputs).columns
         signals = chosen.signals if settings.signals else ()
-        asked = dataclasses.replace(asked, signals=signals, inputs=chosen.inputs)
+        asked = dataclasses.replace(asked, signals=signals, inputs=chosen.inputs or settings.inputs)
     resuming.resume(model, asked)
-    model.configure(settings)
+    model.configure(dataclasses.replace(settings, inputs=settings.inputs or model.settings.inputs))
+    if settings.learning and not model.settings.inputs:
+        _gain_commands(model, recording)
 
 
 def rows_for(model: Model, recording: Recording) -> RowStream:
@@ -71,9 +73,22 @@ def record(
     return spool
 
 
+def _gain_commands(model: Model, recording: Recording) -> None:
+    """Add the recording's commands to the inputs, as the node would on finding them."""
+    f = model.forecaster
+    signals = [name for name in f.signals if recording.has(name)]
+    if signals and (commands := recording.select(signals).commands):
+        found = recording.select(signals, commands)
+        if new := [name for name in found.columns.inputs if name not in model.columns]:
+            angles = [*f.angles, *(name for name in new if name in found.columns.angles)]
+            model.widen(f.signals, [*f.inputs, *new], angles, found.types)
+
+
 def _chosen_rows(recording: Recording, settings: NextingSettings) -> RowStream:
     """What a question is about is read as an input, unless it is forecast anyway."""
-    signals, inputs = settings.signals, settings.inputs
+    signals, inputs = settings.signals, settings.named_inputs
+    if not settings.inputs:
+        inputs = recording.select(signals, (), settings.trigger).commands
     stream = RowStream(recording, signals, inputs, settings.rate, settings.trigger)
     columns = (*stream.signals, *stream.inputs)
     if extra := [name for name in settings.question_signals if name not in columns]:

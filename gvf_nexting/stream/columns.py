@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.settings import NextingSettings
+from gvf_nexting.stream.signals.commands import default_inputs
 from gvf_nexting.stream.signals.expansion import Columns, NoNumbers, Signal, check, choose, expand
 from gvf_nexting.stream.signals.messages import Message
 from gvf_nexting.stream.signals.selectors import Selector
@@ -22,7 +23,7 @@ class Selection:
     columns: Columns
     pace: Pace  # the trigger, or else the fastest source of a signal
     types: dict[str, str] = field(default_factory=dict)
-    commands: tuple[str, ...] = ()  # unused topics that could be inputs
+    commands: tuple[str, ...] = ()  # what `default_inputs` takes of those that are not forecast
     notes: tuple[str, ...] = ()
 
 
@@ -32,10 +33,12 @@ class ColumnResolver:
     def __init__(self, settings: NextingSettings, saved: Model | None) -> None:
         # A frozen model could learn nothing of a new sensor.
         self.discovers = not settings.signals and (settings.learning or not saved)
+        self.finds_commands = not settings.inputs and (settings.learning or not saved)
         self.types = dict(saved.topics) if saved else {}
         self.unmatched: dict[Selector, str] = {}  # valid, but in no message so far, and why
         self._signals = _parsed(settings.signals)
-        self._inputs = _parsed(settings.inputs)
+        self._inputs = _parsed(settings.named_inputs)
+        self._commands: list[Selector] = []
         self._asked = _parsed(settings.question_signals)
         self._saved_signals = _saved(saved, saved.forecaster.signals) if saved else []
         self._saved_inputs = _saved(saved, saved.forecaster.inputs) if saved else []
@@ -54,7 +57,9 @@ class ColumnResolver:
         if not signals:
             return None
         asked = [signal for signal in self._under(self._asked) if signal not in signals]
-        inputs = [*self._saved_inputs, *self._under(self._inputs), *asked]
+        widths = {str(selector): len(self._found[selector]) for selector in self._commands}
+        given = self._under(self._inputs or _parsed(default_inputs(widths)))
+        inputs = [*self._saved_inputs, *given, *asked]
         if set(signals) <= set(inputs) and (self.discovers or self._awaits_signals):
             return None
         return choose(signals, inputs)
@@ -62,6 +67,13 @@ class ColumnResolver:
     def discover(self, topic: str) -> None:
         """Forecast all of a sensor's signals."""
         self._signals = sorted({*self._signals, Selector(topic)}, key=str)
+
+    def discover_command(self, topic: str) -> bool:
+        """Take a command as an input once it has spoken, unless it is to be forecast."""
+        forecast = (*self._signals, *_parsed([signal.name for signal in self._saved_signals]))
+        if all(selector.topic != topic for selector in forecast):
+            self._commands.append(Selector(topic))
+        return Selector(topic) in self._commands
 
     def expect(self, topic: str, type_name: str, blank: Message) -> None:
         """Check the topic's selectors against its type, and settle those that the type settles."""
@@ -111,7 +123,8 @@ class ColumnResolver:
         return not all(self._found[selector] for selector in self._signals)
 
     def _on(self, topic: str) -> list[Selector]:
-        return [s for s in (*self._signals, *self._inputs, *self._asked) if s.topic == topic]
+        selectors = (*self._signals, *self._inputs, *self._commands, *self._asked)
+        return [selector for selector in selectors if selector.topic == topic]
 
     def _under(self, selectors: list[Selector]) -> list[Signal]:
         return [signal for selector in selectors for signal in self._found[selector]]

@@ -30,7 +30,7 @@ def resume(
         )
     if settings.inputs:
         inputs = [name for name in forecaster.inputs if name not in saved.question_signals]
-        differences += _differences("inputs", settings.inputs, saved.inputs, inputs)
+        differences += _differences("inputs", settings.named_inputs, saved.inputs, inputs)
     if settings.rate and not math.isclose(settings.rate, forecaster.rate, rel_tol=1e-3):
         differences.append(f"its rate is {forecaster.rate:g} Hz, not {settings.rate:g}")
     if differences:
@@ -46,7 +46,9 @@ def resume(
 def _differences(
     role: str, selectors: Sequence[str], saved_selectors: Sequence[str], names: Sequence[str]
 ) -> list[str]:
-    if set(selectors) == set(saved_selectors):  # even if one of their topics never spoke
+    if selectors and set(selectors) == set(
+        saved_selectors
+    ):  # even if one of their topics never spoke
         return []
     extra = [name for name in names if not any(_covers(s, name) for s in selectors)]
     missing = [

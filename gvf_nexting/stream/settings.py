@@ -15,6 +15,7 @@ from gvf_nexting.nexting.questions import Question
 _REACH_SECONDS, _REACH_STEPS = 10.0, 300  # a much longer reach costs accuracy at short horizons
 MAX_RATE = 10_000.0
 MAX_OUTPUTS = 100  # of horizons, and of time scales: each has its own topics
+NO_INPUTS = ("none",)  # as `inputs`; leaving that unset takes the commands that are found
 CHANGEABLE = ("horizons", "time_scales", "learning")  # while it runs
 
 
@@ -41,6 +42,8 @@ class NextingSettings:
             if tuple(getattr(self, name)) in (("",), (0.0,)):
                 object.__setattr__(self, name, ())
 
+        if "none" in self.inputs and len(self.inputs) > 1:
+            raise NextingError('inputs has "none" among others; give either that or the others')
         if self.rate is not None and not 0 < self.rate <= MAX_RATE:
             raise NextingError(
                 f"rate is {self.rate:g}; it must be above 0 and at most {MAX_RATE:g} Hz, "
@@ -61,6 +64,10 @@ class NextingSettings:
                     f'question "{name}" needs a name of its own that can end a topic name: '
                     "a letter, then letters, digits and single underscores"
                 )
+
+    @property
+    def named_inputs(self) -> tuple[str, ...]:
+        return () if tuple(self.inputs) == NO_INPUTS else self.inputs
 
     @property
     def question_signals(self) -> tuple[str, ...]:

@@ -367,12 +367,6 @@ def test_px4_messages_that_come_in_clumps_are_placed_by_their_timestamps(tmp_pat
     assert stream.rate == 50 and stream.rows[-400:, 0].tolist() == list(range(100, 500))
 
 
-def test_of_many_commands_only_those_that_move_are_offered(tmp_path):
-    orders = [("/cmd", "acme/msg/Flags", i / 50, {"flag_3": i > 30}) for i in range(50)]
-    bag = write_bag(tmp_path / "bag", orders + floats("/a", [0, 1]))
-    assert replay(bag).commands == ("/cmd.flag_3",)
-
-
 def test_transforms_are_forecast_if_nothing_else_is_measured(tmp_path):
     frames = {"transforms": [{"child_frame_id": "base"}]}
     entries = [("/tf", "tf2_msgs/msg/TFMessage", i / 50, frames) for i in range(9)]

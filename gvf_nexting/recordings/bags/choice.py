@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
-from gvf_nexting.recordings.bags.defaults import default_commands, default_selectors, holds_bulk
+from gvf_nexting.recordings.bags.defaults import default_selectors, holds_bulk
 from gvf_nexting.recordings.bags.definitions import Undecodable
 from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.stream.columns import Selection
+from gvf_nexting.stream.signals.commands import default_inputs, drives
 from gvf_nexting.stream.signals.expansion import NoNumbers, Signal, choose, expand
 from gvf_nexting.stream.signals.selectors import Selector
 from gvf_nexting.stream.signals.topics import is_plumbing, is_transform
@@ -27,11 +28,8 @@ def select(
     forecast, extra = _sources_of(sources, columns.signals), _sources_of(sources, columns.inputs)
     pacer = find_source(sources, trigger) if trigger else _fastest(forecast)
     types = {source.name: source.type for source in (*forecast, *extra, pacer)}
-    commands = tuple(
-        default_commands(
-            [s for s in sources if s.name not in types and not is_plumbing(s.name, s.type)]
-        )
-    )
+    orders = [s for s in sources if s.count > 1 and drives(s.name, s.type) and s not in forecast]
+    commands = tuple(default_inputs({source.name: len(signals_of(source)) for source in orders}))
     pace = pacer.measure(any_pace=True) if trigger and pacer.has_header else pacer.pace
     return Selection(tuple(signals), columns, pace, types, commands, tuple(notes))
 

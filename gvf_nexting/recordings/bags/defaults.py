@@ -7,7 +7,6 @@ import numpy as np
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
-from gvf_nexting.nexting.forecaster import MAX_INPUTS
 from gvf_nexting.recordings.bags.source import Source
 from gvf_nexting.recordings.recording import NothingToForecast
 from gvf_nexting.stream.signals.expansion import NoNumbers, expand
@@ -25,7 +24,6 @@ from gvf_nexting.stream.signals.topics import (
 # A topic is added only while the signals stay within these totals.
 _MAX_SENSOR_SIGNALS = 1000
 _MAX_OTHER_SIGNALS = 128
-_MAX_COMMANDS = 16  # more inputs explain more, and slow the learning steeply
 _MAX_MESSAGE = 1 << 16  # bytes, for a type that is not a standard sensor
 
 
@@ -59,21 +57,13 @@ def default_selectors(sources: Sequence[Source]) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys(choice.selectors)), notes
 
 
-def default_commands(sources: Sequence[Source]) -> list[str]:
-    """Selectors for the commands among these topics: no more than a model can take as inputs."""
-    choice = _Choice(most=MAX_INPUTS)
-    choice.add_moving_first([s for s in sources if is_command(s.name, s.type)], _MAX_COMMANDS)
-    return choice.selectors
-
-
 def holds_bulk(source: Source) -> bool:
     is_large = max(map(len, source.examples), default=0) > _MAX_MESSAGE
     return is_bulk(source.type) or (is_large and not is_sensor(source.name, source.type))
 
 
 class _Choice:
-    def __init__(self, most: int = _MAX_SENSOR_SIGNALS) -> None:
-        self._most = most  # signals, even from one topic
+    def __init__(self) -> None:
         self.selectors: list[str] = []
         self.skipped: dict[str, list[Source]] = defaultdict(list)
         self.thinned: list[str] = []
@@ -83,14 +73,14 @@ class _Choice:
         for source, names in self._offers(sources).items():
             self._add(source, [source.name], len(names), limit)
 
-    def add_moving_first(self, sources: Sequence[Source], limit: int = _MAX_OTHER_SIGNALS) -> None:
+    def add_moving_first(self, sources: Sequence[Source]) -> None:
         """If not all fit, only what moves: measurements before flags, and fast before slow."""
         offers = self._offers(sources)
         levels = {source: _levels(source, names) for source, names in offers.items()}
         moving = {s: [name for name, count in levels[s].items() if count > 1] for s in offers}
-        all_fit = self._total + sum(map(len, offers.values())) <= limit
+        all_fit = self._total + sum(map(len, offers.values())) <= _MAX_OTHER_SIGNALS
         if all_fit or not any(moving.values()):
-            self.add_whole(sorted(offers, key=lambda s: not moving[s]), limit)
+            self.add_whole(sorted(offers, key=lambda s: not moving[s]), _MAX_OTHER_SIGNALS)
             return
 
         def rank(source: Source) -> tuple[bool, bool, int]:
@@ -103,10 +93,10 @@ class _Choice:
                 self.thinned.append(source.name)
             selectors = [source.name] if names == offers[source] else names
             if names:
-                self._add(source, selectors, len(names), limit)
+                self._add(source, selectors, len(names), _MAX_OTHER_SIGNALS)
 
     def _add(self, source: Source, selectors: list[str], count: int, limit: int) -> None:
-        if self._total + count > (limit if self._total else self._most):
+        if self._total + count > (limit if self._total else _MAX_SENSOR_SIGNALS):
             reason = f"the defaults stop at {limit:,} signals; choose with --signals"
             self.skipped[reason].append(source)
         else:

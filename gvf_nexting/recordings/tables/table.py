@@ -11,7 +11,7 @@ import pandas as pd
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import counted, listed
-from gvf_nexting.nexting.forecaster import MAX_INPUTS, MAX_SIGNALS
+from gvf_nexting.nexting.forecaster import MAX_SIGNALS
 from gvf_nexting.recordings.events import Batch, Events
 from gvf_nexting.recordings.formats import extra, format_of
 from gvf_nexting.recordings.options import ReadOptions
@@ -25,6 +25,7 @@ from gvf_nexting.recordings.tables.parsing import RowSource, TableParser
 from gvf_nexting.recordings.tables.series import Split
 from gvf_nexting.recordings.tables.store import ColumnStore, Rows
 from gvf_nexting.stream.columns import Selection
+from gvf_nexting.stream.signals.commands import default_inputs, drives
 from gvf_nexting.stream.signals.expansion import Signal, choose
 from gvf_nexting.stream.timing import Pace, topic_rate
 
@@ -87,10 +88,11 @@ class Table(Recording):
         if not signals:
             signals, notes = self._defaults({signal.name for signal in given})
         columns = choose(self._expand(signals), given)
-        used = {*columns.signals, *columns.inputs}
-        unused = tuple(name for name in self.columns if _is_command(name) and name not in used)
+        orders = {name for name in self.columns if drives(name) and not self._is_bookkeeping(name)}
+        taken = default_inputs(dict.fromkeys(orders - {*columns.signals, *self._replaced}, 1))
+        commands = tuple(name for name in self.columns if name in taken)
         pace = self._pace(self._matching(trigger) if trigger else columns.signals)
-        return Selection(tuple(signals), columns, pace, {}, unused[:MAX_INPUTS], tuple(notes))
+        return Selection(tuple(signals), columns, pace, {}, commands, tuple(notes))
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         names = (*selection.columns.signals, *selection.columns.inputs)
@@ -105,7 +107,7 @@ class Table(Recording):
         """The signals, and notes on what was left out."""
         offered = [name for name in self.columns if name not in self._replaced]
         numbers = [name for name in offered if not self._is_bookkeeping(name)] or offered
-        signals = [name for name in numbers if not _is_command(name)] or numbers
+        signals = [name for name in numbers if not drives(name)] or numbers
         skipped = {
             "stamps, counters and covariances": set(offered).difference(numbers),
             "commands are not forecast, but can help as --inputs": set(numbers)
@@ -217,10 +219,6 @@ def _rows_of(files: Sequence[Path], options: ReadOptions) -> RowSource:
     with extra("parquet", "pyarrow"):
         from gvf_nexting.recordings.tables.parquet import ParquetRows
     return ParquetRows(files)
-
-
-def _is_command(name: str) -> bool:
-    return bool(re.match(r"actions?(?![A-Za-z])", name))  # as LeRobot and RL call them
 
 
 def _check_defaults(layout: Layout) -> None:

@@ -11,6 +11,7 @@ from gvf_nexting.ros.nexting.subscriptions import Subscriptions
 from gvf_nexting.stream.live import LiveStream
 from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.settings import horizon_name
+from gvf_nexting.stream.signals.commands import drives
 from gvf_nexting.stream.signals.selectors import columns_by_topic
 from gvf_nexting.stream.timing import STALE_AFTER
 
@@ -30,6 +31,7 @@ class Diagnostics:
         self._steps = self._reports = 0
         self._logged: dict[str, str] = {}
         self._columns: dict[str, list[int]] = {}
+        self._forecast_topics = set(columns_by_topic(stream.settings.signals))
 
     def arrange(self, model: Model) -> None:
         self._columns = {t: list(found) for t, found in columns_by_topic(model.columns).items()}
@@ -106,6 +108,11 @@ class Diagnostics:
             rate = 1 / min(periods[periods > 0], default=math.nan)
             values = {"rate (Hz)": rate, "age (s)": age, "stale signals": ", ".join(stale)}
             values |= _skills(model, [c for c in columns if c < len(model.forecaster.signals)])
+        is_found = not stream.settings.inputs and drives(
+            topic, stream.resolver.types.get(topic, "")
+        )
+        if level == WARN and is_found and topic not in self._forecast_topics:
+            level, text = OK, "no commands just now"  # as on any parked robot
         return self._status(topic, level, text, values)
 
     def _status(

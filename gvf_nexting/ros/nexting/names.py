@@ -28,7 +28,7 @@ def with_resolved_topics(node: Node, settings: NextingSettings) -> NextingSettin
     return dataclasses.replace(
         settings,
         signals=tuple(map(selector, settings.signals)),
-        inputs=tuple(map(selector, settings.inputs)),
+        inputs=tuple(map(selector, settings.named_inputs)) or settings.inputs,
         trigger=settings.trigger and topic(settings.trigger),
         questions={name: asked.renamed(selector) for name, asked in settings.questions.items()},
     )

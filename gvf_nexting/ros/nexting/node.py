@@ -119,10 +119,11 @@ class NextingNode(Node):
         period = self._stream.tick_period
         self._ticker = self.create_timer(period, self._tick) if period else None
         if rate := self._stream.rate:
-            signals = model.forecaster.signals
+            signals, inputs = model.forecaster.signals, model.forecaster.inputs
             self.get_logger().info(
                 f"forecasting {len(signals)} signals at {rate:g} Hz, "
                 f"stepping on {self._stream.pacer}: {', '.join(signals)}"
+                + (f"; with the inputs {', '.join(inputs)}" if inputs else "")
             )
 
     def _arrange_outputs(self) -> None:

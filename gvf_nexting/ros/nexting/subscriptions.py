@@ -12,6 +12,7 @@ from gvf_nexting.common.errors import NextingError
 from gvf_nexting.ros.message_types import message_class
 from gvf_nexting.ros.nexting.discovery import other_robot
 from gvf_nexting.stream.columns import ColumnResolver
+from gvf_nexting.stream.signals.commands import drives
 from gvf_nexting.stream.signals.topics import is_sensor, is_within
 
 # Best effort matches every publisher. The queue rides out a stall of 0.5 s at 1 kHz.
@@ -41,7 +42,8 @@ class Subscriptions:
 
     def poll(self) -> None:
         self._graph = dict(self._node.get_topic_names_and_types())
-        for topic in [*self.named, *(self._graph if self._resolver.discovers else ())]:
+        searches = self._resolver.discovers or self._resolver.finds_commands
+        for topic in [*self.named, *(self._graph if searches else ())]:
             if topic not in self._settled:
                 try:
                     self._consider(topic)
@@ -65,11 +67,11 @@ class Subscriptions:
     def _consider(self, topic: str) -> None:
         node, is_named = self._node, topic in self.named
         remapped, namespace = node.resolve_topic_name(topic), node.get_namespace()
-        is_candidate = self._resolver.discovers and is_within(topic, namespace)
+        is_candidate = is_within(topic, namespace)
         if remapped != topic and is_within(remapped, namespace):
             is_candidate = False  # it is found under the name that it has in the graph
         types = self._graph.get(remapped) or self._graph.get(topic, [])
-        if not is_named and not (is_candidate and any(is_sensor(topic, t) for t in types)):
+        if not is_named and not (is_candidate and any(self._wants(topic, t) for t in types)):
             self._settled.add(topic)
             return
         # A subscriber's type may differ from the publisher's, as on cmd_vel.
@@ -78,24 +80,37 @@ class Subscriptions:
         if type_name is None:
             return
         self._sightings[topic] += 1
-        if is_candidate and is_sensor(topic, type_name):
+        if is_candidate and self._wants(topic, type_name):
             nameless = any(publisher.node_name == _UNKNOWN_NODE for publisher in publishers)
             is_nested = topic.rpartition("/")[0] != namespace.rstrip("/")
             if is_nested and nameless and self._sightings[topic] < _POLLS_FOR_A_NAME:
                 return
-            nodes = node.get_node_names_and_namespaces()
-            if robot := other_robot(topic, namespace, self._graph, nodes):
-                node.get_logger().info(
-                    f"leaving out {topic}, as {robot} looks like another robot; to forecast it, "
-                    "name it in `signals` or start in that namespace"
-                )
-            else:
-                node.get_logger().info(f"found {topic} ({type_name})")
-                self._resolver.discover(topic)
-                is_named = True
+            is_named |= self._discover(topic, type_name)
         self._settled.add(topic)
         if is_named:
             self._subscribe(topic, type_name)
+
+    def _wants(self, topic: str, type_name: str) -> bool:
+        if is_sensor(topic, type_name):
+            return self._resolver.discovers
+        return self._resolver.finds_commands and drives(topic, type_name)
+
+    def _discover(self, topic: str, type_name: str) -> bool:
+        node, is_command = self._node, not is_sensor(topic, type_name)
+        nodes = node.get_node_names_and_namespaces()
+        robot = other_robot(topic, node.get_namespace(), self._graph, nodes)
+        if robot and not (is_command and any(is_within(name, robot) for name in self.named)):
+            node.get_logger().info(
+                f"leaving out {topic}, as {robot} looks like another robot; to use it, name it in "
+                f"`{'inputs' if is_command else 'signals'}` or start in that namespace"
+            )
+            return False
+        if not is_command:
+            self._resolver.discover(topic)
+        elif not self._resolver.discover_command(topic):
+            return False
+        node.get_logger().info(f"found {topic} ({type_name})")
+        return True
 
     def _subscribe(self, topic: str, type_name: str) -> None:
         try:

@@ -49,7 +49,9 @@ _COMMAND_WORDS = re.compile(
     r"|(?<![a-z])(joy|ref|set|des|sp|input|servo_[cj][pvfr]|move_[cj][pvfr]|nav_vel|key_vel)(?![a-z])"
 )
 _MEASUREMENT_WORDS = re.compile(r"state|measured|feedback|sensor|broadcaster|(?<![a-z])ft(?![a-z])")
-_OWN_OUTPUT = re.compile(r"/(forecast|expected_error|preview)/h[\d_]+ms|/prediction/|/surprise$")
+_OWN_OUTPUT = re.compile(
+    r"/(forecast|expected_error|preview)/h[\d_]+ms|/prediction/|/now/|/surprise$"
+)
 
 
 def is_command(topic: str, type_name: str) -> bool:
