@@ -175,6 +175,11 @@ class Forecaster(Saveable):
         """(horizons, signals): how far off each of the last forecasts is expected to be."""
         return self._answer(self._ahead, n_errors=len(self._ahead))[1]
 
+    def expected_error_at(self, horizons: ArrayLike) -> Floats:
+        """(horizons, signals): the same for `forecast(horizons)`."""
+        ahead = self._in_steps(horizons)
+        return self._answer(ahead, n_errors=len(ahead))[1]
+
     @property
     def surprise(self) -> Floats:
         """(signals,): how unlike its forecasts each signal has just been; see SURPRISE_ALARM."""

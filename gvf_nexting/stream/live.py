@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.stream import scheduling
+from gvf_nexting.stream.ahead.lookahead import Lookahead
 from gvf_nexting.stream.columns import ColumnResolver
 from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.rate_meter import RateMeter
@@ -55,6 +56,8 @@ class LiveStream:
         self.rate = saved.forecaster.rate if saved else settings.rate
         self.pacer = settings.trigger  # the topic whose messages the steps follow
         self.scheduler: StepScheduler | None = None
+        self.lookahead: Lookahead | None = None
+        self.planned_errors: Floats | None = None  # of the last forecasts, if they assumed a plan
         self.latest: dict[str, Received] = {}
         self._publish, self._on_change = publish, on_change
         self._columns: Columns | None = None
@@ -62,7 +65,7 @@ class LiveStream:
         self._topics: dict[str, int] = {}  # the scheduler's number for each
         self._meter = RateMeter(settings.trigger)
         self._history: list[Received] | None = None if saved else []
-        self._history_bytes = self._ticked = self._stamp = self._period = 0
+        self._history_bytes = self._ticked = self._stamp = self._period = self._now = 0
 
     @property
     def tick_period(self) -> float | None:
@@ -74,7 +77,7 @@ class LiveStream:
 
     def hear(self, topic: str, message: Message, size: int, now: int) -> None:
         """Take a message of `size` bytes, received at `now` nanoseconds."""
-        received = Received(topic, message, now)
+        received, self._now = Received(topic, message, now), now
         if self.resolver.notice(topic, message) and self.resolver.columns != self._columns:
             self._rebuild()
             if self._meter.rates:
@@ -94,7 +97,7 @@ class LiveStream:
 
     def tick(self, now: int) -> None:
         """Take the steps that can wait no longer, or say that every signal is stale."""
-        before, self._ticked = self._ticked, now
+        before, self._ticked, self._now = self._ticked, now, now
         if not (self.scheduler and self.model):
             return
         steps = self.scheduler.tick(min(now, before + _STALL))
@@ -130,6 +133,8 @@ class LiveStream:
             return iter(())
         paces = topic == self.pacer or not (self.rate or self.settings.trigger)
         row = self._extractor.read(topic, message)
+        if self.lookahead and topic in self.lookahead.input_topics:
+            self.lookahead.note_commands(row, receipt)
         return scheduler.add(number, paces, stamp_of(message), receipt, row)
 
     def _step(self, model: Model, batches: Iterator[Steps], publishes: bool = True) -> bool:
@@ -141,7 +146,8 @@ class LiveStream:
                 forecasts = model.step(rows[index])
                 stepped, self._stamp = True, stamp
                 if publishes and (is_beat or not self.settings.trigger):
-                    self._publish(model, stamp, forecasts, stale[index] if has_stale else None)
+                    planned = self._as_planned(forecasts, model.settings.horizons)
+                    self._publish(model, stamp, planned, stale[index] if has_stale else None)
         return stepped
 
     def _answer_between_steps(self, model: Model, scheduler: StepScheduler, got: Received) -> None:
@@ -151,7 +157,16 @@ class LiveStream:
         forecaster, since = model.forecaster, max(stamp - self._stamp, 0)
         horizons = np.minimum(np.add(forecaster.horizons, since / 1e9), forecaster.max_horizon)
         stale = scheduler.stale(got.receipt)
-        self._publish(model, self._stamp + since, forecaster.forecast(horizons), stale)
+        forecasts = self._as_planned(forecaster.forecast(horizons), horizons)
+        self._publish(model, self._stamp + since, forecasts, stale)
+
+    def _as_planned(self, forecasts: Floats, horizons: ArrayLike) -> Floats:
+        ask, self.planned_errors = self.lookahead, None
+        if ask and ask.plan and ask.is_planned(self._now):
+            forecasts, self.planned_errors = ask.from_step(
+                np.array(horizons), self._now, holds=True
+            )
+        return forecasts
 
     def _choose_pace(self, topic: str) -> None:
         trigger, signals = self.settings.trigger, self._columns.signals if self._columns else ()
@@ -187,6 +202,8 @@ class LiveStream:
         if not self.rate:
             mode |= scheduling.EVERY_MESSAGE
         scheduler = StepScheduler(len(model.columns), len(topics), rate, mode)
+        plan = self.lookahead.plan if self.lookahead else None
+        self.lookahead = Lookahead(model.forecaster, scheduler)
         if self._history is not None:
             newest = self._history[-1].receipt if self._history else 0
             oldest = newest - _HISTORY_MESSAGES / rate * 1e9  # bounds the steps to take
@@ -196,6 +213,8 @@ class LiveStream:
         else:  # these keep their signals from going stale, but were learned already
             for received in sorted(self.latest.values(), key=lambda received: received.receipt):
                 list(self._schedule(scheduler, received))
+        if plan and set(plan.names) <= set(columns.inputs):
+            self.lookahead.plan = plan
         self.model, self.scheduler, self._columns = model, scheduler, columns
         self._on_change(model)
 

@@ -12,7 +12,7 @@ from gvf_nexting.nexting.forecaster import Forecaster
 from gvf_nexting.nexting.questions import Question, Questions, discount
 from gvf_nexting.stream import scheduling
 from gvf_nexting.stream.scheduler import StepScheduler
-from gvf_nexting.stream.settings import NextingSettings
+from gvf_nexting.stream.settings import NO_INPUTS, NextingSettings
 from gvf_nexting.stream.signals import derived
 
 KIND, FORMAT_VERSION = "nexting model", 1
@@ -185,10 +185,13 @@ def compile_kernels(settings: NextingSettings) -> None:
     StepScheduler(1, 1, 10.0, scheduling.PACED)
     questions = {"any": Question(until="a", above=0.0)} if settings.questions else {}
     tiny = NextingSettings(time_scales=(1.0,), questions=questions, features=settings.features)
-    model = Model(tiny, ["a"], ["command"] if settings.inputs or questions else [], [], rate=10.0)
+    inputs = [] if settings.inputs == NO_INPUTS and not questions else ["u"]
+    model = Model(tiny, ["a"], inputs, [], rate=10.0)
     rows = np.random.default_rng(0).random((600, len(model.columns)))  # some kernels start late
     model.run(rows)
     model.step(rows[0])
+    if inputs:
+        model.forecaster.what_if([[0.0]])
     model.interrupt()
     forecaster = model.forecaster
     forecaster.forecast([1.0])

@@ -77,6 +77,15 @@ class StepScheduler:
         self._message[0] = scheduling.FINISH, False, NO_STAMP, NO_STAMP
         return self.feed(self._message, self._values)
 
+    def stepped(self, otherwise: int) -> int:
+        """The last step's time of receipt, if one was taken since the last break."""
+        stepped = int(self._state["stepped"])
+        return otherwise if stepped == NO_STAMP else stepped + int(self._state["shift"])
+
+    def heard(self, column: int) -> int:
+        """The time of receipt at which the column's newest reading was placed."""
+        return int(self._tracks["heard"][column]) + int(self._state["shift"])
+
     def periods(self) -> Floats:
         """The seconds between each column's recent readings, or 0 while that is unknown."""
         periods: Floats = self._tracks["period"][:-1] / 1e9

@@ -41,13 +41,16 @@ class Diagnostics:
         if seconds > self._slowest:
             self._slowest = seconds
 
-    def report(self, checkpoint_problem: str | None) -> None:
+    def report(self, checkpoint_problem: str | None, plan_refusal: str | None) -> None:
         """Call this once a second."""
         now = self._node.get_clock().now()
         subscriptions = self._subscriptions
         topics = dict.fromkeys([*subscriptions.named, *subscriptions.active, *self.errors])
         statuses = [self._forecaster(now.nanoseconds, checkpoint_problem)]
         statuses += [self._topic(topic, now.nanoseconds) for topic in topics]
+        if plan_refusal is not None:
+            level = ERROR if plan_refusal else OK
+            statuses.append(self._status("plan", level, plan_refusal or "accepted", {}))
         report = DiagnosticArray(status=statuses)
         report.header.stamp = now.to_msg()
         self._publisher.publish(report)

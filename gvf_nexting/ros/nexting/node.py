@@ -17,10 +17,12 @@ from gvf_nexting.common import parameters
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.ros.checkpoints import Checkpoints, Writer
+from gvf_nexting.ros.nexting.carried import CarriedMessages
 from gvf_nexting.ros.nexting.decoding import UNREADABLE, decoder
 from gvf_nexting.ros.nexting.diagnostics import Diagnostics
 from gvf_nexting.ros.nexting.names import with_resolved_topics
 from gvf_nexting.ros.nexting.outputs import OutputPublishers
+from gvf_nexting.ros.nexting.plan_topic import PlanTopic
 from gvf_nexting.ros.nexting.previews import Previews
 from gvf_nexting.ros.nexting.subscriptions import Subscriptions
 from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
@@ -53,7 +55,8 @@ class NextingNode(Node):
 
         self._stream = LiveStream(settings, saved, self._publish, self._on_model_change)
         self._outputs = OutputPublishers(self, settings)
-        self._previews = Previews(self)
+        self._previews, self._carried = Previews(self), CarriedMessages(self)
+        self._plans = PlanTopic(self, self._stream)
         self._sensors = Subscriptions(
             self, self._stream.resolver, settings.trigger, self._listener, self._refuse
         )
@@ -91,6 +94,7 @@ class NextingNode(Node):
                 return
             try:
                 self._stream.hear(topic, message, len(data), self._now().nanoseconds)
+                self._carried.publish(topic, data, self._stream.lookahead)
             except NextingError as error:
                 self._refuse(topic, error)
             self._diagnostics.count_work(time.perf_counter() - start)
@@ -105,11 +109,12 @@ class NextingNode(Node):
     def _publish(
         self, model: Model, stamp: int, forecasts: Floats, stale: NDArray[np.bool_] | None
     ) -> None:
-        self._outputs.publish(model, stamp, forecasts, stale)
+        self._outputs.publish(model, stamp, forecasts, stale, self._stream.planned_errors)
         self._previews.publish(self._stream.latest, forecasts, stale)
 
     def _report(self) -> None:
-        self._diagnostics.report(self._checkpoints.problem if self._checkpoints.automatic else None)
+        problem = self._checkpoints.problem if self._checkpoints.automatic else None
+        self._diagnostics.report(problem, self._plans.refusal)
 
     def _on_model_change(self, model: Model) -> None:
         self._arrange_outputs()
@@ -130,6 +135,7 @@ class NextingNode(Node):
         self._outputs.arrange(self._stream.settings, self._stream.model)
         if self._stream.model:
             self._previews.arrange(self._stream.model)
+            self._carried.arrange(self._stream.model)
 
     def _refuse(self, topic: str, error: NextingError) -> None:
         """A topic that was asked for stops start-up. Later on, the other topics carry on."""

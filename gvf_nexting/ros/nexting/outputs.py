@@ -43,10 +43,17 @@ class OutputPublishers:
             self._node.destroy_publisher(publisher.publisher)
 
     def publish(
-        self, model: Model, stamp: int, forecasts: Floats, stale: NDArray[np.bool_] | None
+        self,
+        model: Model,
+        stamp: int,
+        forecasts: Floats,
+        stale: NDArray[np.bool_] | None,
+        errors: Floats | None,
     ) -> None:
-        """A stale signal is NaN in all of them."""
+        """A stale signal is NaN in all of them. `errors` replace the model's expected errors."""
         fields: dict[str, Any] = {"forecasts": forecasts}
+        if errors is not None:
+            fields["expected_errors"] = errors
         for publisher, (_, _, field, key, ahead) in self._answered:
             if publisher.listeners():
                 if field not in fields:

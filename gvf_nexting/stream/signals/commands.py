@@ -9,7 +9,7 @@ MAX_DEFAULT_INPUTS = 16  # more take in more commands, and each is then learned 
 
 _DRIVES = re.compile(
     r"cmd|command|set_?point|desired|reference|ackermann_msgs/|actuator_(controls|motors|servos)"
-    r"|(^|/)actions?(?![a-z])|(?<![a-z])(servo|move)_[cj][pvf](?![a-z])"
+    r"|/fmu/in/|(^|/)actions?(?![a-z])|(?<![a-z])(servo|move)_[cj][pvf](?![a-z])"
 )
 # A goal, a path or a joystick moves a robot only through other commands, and a report not at all.
 _INDIRECT = re.compile(
