@@ -29,6 +29,9 @@ _RIDGE = 3.0  # squared errors that the first weights count as; higher leaves th
 _ERROR_MEMORY = 30.0  # outcomes in the recent error; higher follows a change of pace more slowly
 _CALIBRATION_RATE = 0.05  # higher mends the intervals' coverage sooner, and jitters
 _OUTLIER = 10.0  # times the usual error, from where an outcome counts for less
+_GLITCH = 5.0  # times the usual rate, by which one may stand alone; higher believes wilder ones
+_SLOW = 0.3  # m/s or rad/s that are added to the usual rate, so that no start from rest is a glitch
+_DOUBTED = 10  # messages from a glitch on, whose forecasts it may have spoilt
 _LONGEST_GAP = 1.0  # seconds between messages, across which nothing is learned
 _TINY = 1e-12
 
@@ -69,6 +72,7 @@ class MotionPredictor:
         self._moves = np.where(np.arange(6) >= 3, 1.0, float(translates))
         self._last: Motion | None = None
         self._pace = np.zeros(6)  # of the pose, between the last two messages
+        self._credible, self._usual_rates, self._doubted = np.zeros(6), np.zeros(6), 0
         self._trials: deque[_Trial] = deque(maxlen=10_000)
         n = len(_FIRST_WEIGHTS)
         self._weights = np.tile(_FIRST_WEIGHTS, (12, 1))
@@ -96,10 +100,15 @@ class MotionPredictor:
 
     def _estimates(self, start: Motion, seconds: float, forecasts: Floats) -> Floats:
         """(estimates, FRACTIONS, 12)"""
+        if self._doubted:
+            rates = np.where(self._moves, self._credible, start.rates)
+            forecasts = np.tile([*[0] * 6, *rates], (len(FRACTIONS), 1))
         future = np.where(np.isnan(forecasts[:, RATES]), start.rates, forecasts[:, RATES])
         rates = np.empty((len(_FIRST_WEIGHTS), len(FRACTIONS), 6))
         rates[0], rates[1], rates[2:] = start.rates + future - future[0], future, start.rates
         rates[3] += (self._pace - start.rates) * self._moves
+        if self._doubted:
+            rates[:] = future
         moves = np.zeros_like(rates)
         moves[:, 1:] = (rates[:, 1:] + rates[:, :-1]) * (self._moves * seconds * FRACTIONS[1] / 2)
         turns = moves[..., 3:].cumsum(axis=1)
@@ -115,14 +124,25 @@ class MotionPredictor:
         last, self._last = self._last, motion
         if last is None or not 0 <= motion.time - last.time <= _LONGEST_GAP:
             self._trials.clear()
-            self._pace = motion.rates
+            self._pace = self._credible = motion.rates
         elif interval := motion.time - last.time:
             change = last.change_to(motion)
             self._pace = change[POSE] / interval
             self._pace[:3] = self._pace[:3] @ rotations.matrices(change[ORIENTATION] / 2)
+            self._vote(last.rates, motion.rates)
             while self._trials and (due := self._trials[0].due) <= motion.time:
                 outcome = last.changed(change * max(due - last.time, 0) / interval, due)
                 self._learn(self._trials.popleft(), outcome)
+
+    def _vote(self, before: Floats, rates: Floats) -> None:
+        """A spike in the twist, or a jump of the pose, is outvoted by the other and by the past."""
+        votes = np.sort([before, rates, self._pace], axis=0)
+        self._credible, usual = votes[1], self._usual_rates
+        size = np.abs(votes).max(axis=0)
+        limit = _GLITCH * (usual + np.abs(votes[1]) + _SLOW)
+        is_glitch = (self._moves * (votes[2] - votes[0]) > limit).any()
+        self._doubted = _DOUBTED if is_glitch else max(self._doubted - 1, 0)
+        usual += (size > _TINY) * (np.minimum(size, limit) - usual) / _ERROR_MEMORY
 
     def _learn(self, trial: _Trial, outcome: Motion) -> None:
         """Least squares, in which a jump of the odometry or a wild reading counts for little."""
