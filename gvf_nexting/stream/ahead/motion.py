@@ -89,26 +89,25 @@ class MotionPredictor:
         with NaN for what is not forecast.
         """
         self._observe(start)
-        estimates = self._estimates(start, seconds, forecasts)
-        changes: Floats = (estimates * self._weights.T[:, None]).sum(axis=0)
         rates = np.nan_to_num(errors[:, RATES])
         scale = np.concatenate([seconds * rates.mean(axis=0), rates[-1]]) + self._recent_error
-        self._trials.append(
-            _Trial(start.time + seconds, start, estimates[:, -1].T, changes[-1], scale)
-        )
+        if self._doubted:  # hold the rates that won the vote
+            held = start._replace(rates=np.where(self._moves, self._credible, start.rates))
+            changes: Floats = self._estimates(held, seconds, np.nan * forecasts)[0]
+            changes[:, RATES] = held.rates - start.rates
+        else:
+            estimates = self._estimates(start, seconds, forecasts)
+            changes = (estimates * self._weights.T[:, None]).sum(axis=0)
+            due = start.time + seconds
+            self._trials.append(_Trial(due, start, estimates[:, -1].T, changes[-1], scale))
         return changes, self._calibration * scale
 
     def _estimates(self, start: Motion, seconds: float, forecasts: Floats) -> Floats:
         """(estimates, FRACTIONS, 12)"""
-        if self._doubted:
-            rates = np.where(self._moves, self._credible, start.rates)
-            forecasts = np.tile([*[0] * 6, *rates], (len(FRACTIONS), 1))
         future = np.where(np.isnan(forecasts[:, RATES]), start.rates, forecasts[:, RATES])
         rates = np.empty((len(_FIRST_WEIGHTS), len(FRACTIONS), 6))
         rates[0], rates[1], rates[2:] = start.rates + future - future[0], future, start.rates
         rates[3] += (self._pace - start.rates) * self._moves
-        if self._doubted:
-            rates[:] = future
         moves = np.zeros_like(rates)
         moves[:, 1:] = (rates[:, 1:] + rates[:, :-1]) * (self._moves * seconds * FRACTIONS[1] / 2)
         turns = moves[..., 3:].cumsum(axis=1)
