@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from gvf_nexting.nexting.basis import DiscountBasis
     from gvf_nexting.nexting.forecaster import INTERVAL_90, SURPRISE_ALARM, Forecaster
     from gvf_nexting.nexting.horde import Horde
+    from gvf_nexting.nexting.monitor import Monitor
+    from gvf_nexting.nexting.monitoring.events import Event
     from gvf_nexting.nexting.questions import Condition, Question, Questions, true_returns
     from gvf_nexting.nexting.tiles import TileCoder
     from gvf_nexting.planning.driving.geometry import Pose
@@ -32,10 +34,12 @@ __all__ = [
     "SURPRISE_ALARM",
     "Condition",
     "DiscountBasis",
+    "Event",
     "Forecaster",
     "GoalBlocked",
     "GoalOffMap",
     "Horde",
+    "Monitor",
     "Navigator",
     "NextingError",
     "NoPath",
@@ -66,6 +70,8 @@ _MODULES = {
     "INTERVAL_90": "nexting.forecaster",
     "SURPRISE_ALARM": "nexting.forecaster",
     "Horde": "nexting.horde",
+    "Monitor": "nexting.monitor",
+    "Event": "nexting.monitoring.events",
     "Planner": "planning.planner",
     "Condition": "nexting.questions",
     "Question": "nexting.questions",

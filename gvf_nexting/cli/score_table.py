@@ -7,8 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from gvf_nexting.cli.console import plain_console
+from gvf_nexting.common.phrases import listed
 
-_SURPRISES_SHOWN = 3
+_EVENTS_SHOWN = 10
 
 
 def print_scores(summary: dict[str, Any]) -> None:
@@ -37,12 +38,10 @@ def print_scores(summary: dict[str, Any]) -> None:
             figures = (q[key] for key in ("mse", "constant_mse", "expected_error", "coverage"))
             table.add_row(q["name"], str(q["scored"]), *map(_figure, figures))
         console.print(table)
-    for moment in summary["surprises"][:_SURPRISES_SHOWN]:
-        where = f" of {moment['recording']}" if len(summary["recordings"]) > 1 else ""
-        console.print(
-            f"Surprise of {_figure(moment['surprise'])} in {moment['signal']}, "
-            f"{moment['elapsed']:.2f} s after the start{where}."
-        )
+    events = summary["events"]
+    console.print(_events(summary) if events else "No alarms.")
+    if len(events) > _EVENTS_SHOWN:
+        console.print(f"These are the largest of {len(events)} alarms; --json lists them all.")
     for note in summary["notes"]:
         console.print(note, style="yellow")
 
@@ -61,6 +60,23 @@ def _scores(summary: dict[str, Any]) -> Table:
             _figure(score["persistence_mse"]),
             Text(_figure(relative, ".2f"), _colour(relative)),
             _figure(score["coverage"], ".0%"),
+        )
+    return table
+
+
+def _events(summary: dict[str, Any]) -> Table:
+    events, table = summary["events"], _table("alarm on", "kind", "from", "to", "size")
+    for index in sorted(
+        sorted(range(len(events)), key=lambda i: -events[i]["size"])[:_EVENTS_SHOWN]
+    ):
+        event = events[index]
+        where = f" in {event['recording']}" if len(summary["recordings"]) > 1 else ""
+        table.add_row(
+            listed(event["signals"], 3) + where,
+            event["kind"],
+            f"{event['start']:.2f} s",
+            "the end" if event["end"] is None else f"{event['end']:.2f} s",
+            _figure(event["size"]),
         )
     return table
 

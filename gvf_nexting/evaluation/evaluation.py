@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError
+from gvf_nexting.evaluation.alarms import PlacedEvents
 from gvf_nexting.evaluation.baselines import MAX_COLUMNS, DirectRLS
-from gvf_nexting.evaluation.moments import Moments
 from gvf_nexting.evaluation.returns import ReturnScorer
 from gvf_nexting.evaluation.scores import PARTS, WARM_UP_PARTS, Scorer
 from gvf_nexting.evaluation.spool import RowSpool, Stretch
@@ -45,7 +45,8 @@ class Evaluation:
         lags = [self._lag(horizon) for horizon in self.horizons]
         is_angle = [name in forecaster.angles for name in model.columns]
         self.scorer = Scorer(lags, is_angle[: len(self.signals)], spool.steps)
-        self.moments = Moments(len(self.signals), self.rate)
+        self.alarms = PlacedEvents(model.monitor)
+        self.peak_surprise = np.zeros(len(self.signals))
         self.has_rival = thorough and len(model.columns) <= MAX_COLUMNS
         self._rival = _Rival(is_angle, lags) if self.has_rival else None
 
@@ -75,7 +76,8 @@ class Evaluation:
             half_widths = INTERVAL_90 * results.expected_errors
             readings = stretch.rows[:, :n_signals]
             self.scorer.add(readings, results.forecasts, half_widths, rival[:, :, :n_signals])
-            self.moments.add(stretch, results.surprise)
+            self.alarms.add(stretch)
+            self.peak_surprise = np.fmax(self.peak_surprise, np.fmax.reduce(results.surprise))
             answers = [(results.answers[q], results.answer_errors[q]) for q in settings.questions]
             sums = results.predictions.reshape(len(readings), -1).T
             answers += [(column, column * np.nan) for column in sums]

@@ -18,7 +18,7 @@ PREDICTABLE = 0.5
 def summarise(evaluation: Evaluation, names: Sequence[str], notes: Sequence[str]) -> dict[str, Any]:
     """`names` are the recordings'. What could not be measured is None."""
     scorer, signals, horizons = evaluation.scorer, evaluation.signals, evaluation.horizons
-    totals, moments = scorer.totals, evaluation.moments
+    totals, events = scorer.totals, evaluation.alarms.events
     figures = {
         "mse": totals.mean(totals.squared_error),
         "persistence_mse": totals.mean(totals.persistence),
@@ -48,8 +48,8 @@ def summarise(evaluation: Evaluation, names: Sequence[str], notes: Sequence[str]
                 "signal": signal,
                 "moves": bool(totals.persistence[:, s].any()),
                 "predictable_for": _reach(horizons, explained[:, s]),
-                "peak_surprise": moments.peaks[s],
-                "alarms": int(moments.alarms[s]),
+                "peak_surprise": evaluation.peak_surprise[s],
+                "alarms": sum(signal in event.signals for event in events.values()),
             }
             for s, signal in enumerate(signals)
         ],
@@ -64,15 +64,17 @@ def summarise(evaluation: Evaluation, names: Sequence[str], notes: Sequence[str]
             }
             for name, q in evaluation.questions.items()
         ],
-        "surprises": [
+        "events": [
             {
-                "signal": signals[moment.signal],
-                "surprise": moment.surprise,
-                "recording": names[moment.recording],
-                "time": moment.stamp / 1e9,
-                "elapsed": (moment.stamp - evaluation.spool.starts[moment.recording]) / 1e9,
+                "signals": event.signals,
+                "kind": event.kind,
+                "size": event.size,
+                "recording": names[onset.recording],
+                "time": onset.stamp / 1e9,
+                "start": (start := (onset.stamp - evaluation.spool.starts[onset.recording]) / 1e9),
+                "end": None if event.end is None else start + event.end - event.start,
             }
-            for moment in moments.highest
+            for onset, event in events.items()
         ],
         "notes": [*notes, *_scoring_notes(evaluation)],
     }

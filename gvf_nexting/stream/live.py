@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.stream import scheduling
 from gvf_nexting.stream.ahead.lookahead import Lookahead
 from gvf_nexting.stream.columns import ColumnResolver
@@ -119,6 +120,12 @@ class LiveStream:
             self.model.reset()
         if self._history:
             self._history.clear()
+
+    def freeze(self) -> None:
+        if not (self.model and self.rate):
+            raise NextingError("nothing has been learned yet; run for longer, then freeze")
+        self.model.monitor.freeze()
+        self._history = None  # a model made anew from it would not be frozen
 
     def forget(self, topic: str) -> None:
         """Leave out whatever of a faulty topic the model does not have yet."""

@@ -9,6 +9,7 @@ from gvf_nexting.common import parameters, storage
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.nexting.forecaster import Forecaster
+from gvf_nexting.nexting.monitor import Monitor
 from gvf_nexting.nexting.questions import Question, Questions, discount
 from gvf_nexting.stream import scheduling
 from gvf_nexting.stream.scheduler import StepScheduler
@@ -30,7 +31,7 @@ class Results(NamedTuple):
 
 
 class Model:
-    """A Forecaster, its discounted predictions, and the declared questions.
+    """A Forecaster, its discounted predictions, a Monitor, and the declared questions.
 
     `topics` maps each topic to its message type, so that a saved model can subscribe again.
     A question joins in once its signals are among the columns; until then it is `unanswered`.
@@ -53,6 +54,7 @@ class Model:
             inputs=inputs,
             angles=angles,
         )
+        self.monitor = Monitor(signals, rate, inputs, angles=angles)
         self.topics = dict(topics or {})
         self._groups: list[Questions] = []  # each began together, on the columns there were then
         self.configure(settings)
@@ -107,12 +109,14 @@ class Model:
     ) -> None:
         """Take on more columns, or the same in another order, and keep what was learned."""
         self.forecaster = self.forecaster.widened(signals, inputs, angles)
+        self.monitor = self.monitor.widened(signals, inputs, angles)
         self.topics.update(topics)
         self.configure(self.settings)
 
     def step(self, row: Floats) -> Floats:
         """(columns,) -> (horizons, signals). It also updates `answers` and `answer_errors`."""
         forecasts = self.forecaster.step(row)
+        self.monitor.step(row)
         for learner, columns, asked in self._wiring:
             answers = learner.step(row[columns])
             for name, index in asked.items():
@@ -123,6 +127,7 @@ class Model:
     def run(self, rows: Floats) -> Results:
         """The same as repeated `step`, for (steps, columns)."""
         outlook = self.forecaster.outlook(rows, self.discounts)
+        self.monitor.run(rows)
         answers, errors = {}, {}
         for learner, columns, asked in self._wiring:
             table, error_table = learner.outlook(rows[:, columns])
@@ -133,12 +138,14 @@ class Model:
     def interrupt(self) -> None:
         """Mark a gap or a jump in time, across which nothing is learned."""
         self.forecaster.interrupt()
+        self.monitor.interrupt()
         for group in self._groups:
             group.interrupt()
 
     def reset(self) -> None:
         """Forget everything."""
         self.forecaster.reset()
+        self.monitor.reset()
         self._groups = []
         self.configure(self.settings)
 
@@ -148,6 +155,7 @@ class Model:
             "settings": parameters.flatten(self.settings),
             "topics": dict(self.topics),
             "forecaster": self.forecaster.state(),
+            "monitor": self.monitor.state(),
             "panels": [group.state() for group in self._groups],
         }
 
@@ -155,7 +163,12 @@ class Model:
     def from_state(cls, state: storage.State) -> "Model":
         model = cls.__new__(cls)
         try:
-            model.forecaster = Forecaster.from_state(state["forecaster"])
+            model.forecaster = f = Forecaster.from_state(state["forecaster"])
+            model.monitor = (
+                Monitor.from_state(state["monitor"])
+                if "monitor" in state  # the first release had none
+                else Monitor(f.signals, f.rate, f.inputs, angles=f.angles)
+            )
             model.topics = dict(state["topics"])
             model._groups = [Questions.from_state(group) for group in state["panels"]]
             model.configure(parameters.build(NextingSettings, state["settings"]))

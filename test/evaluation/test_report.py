@@ -54,8 +54,8 @@ def test_the_report_shows_the_run(capsys, page, tmp_path):
     assert happened == rows[:, 0].tolist()
     np.testing.assert_allclose(forecast[25:] - rows[25:, 0], expected - rows[25:, 0], 0.01, 1e-9)
 
-    assert "40.00 s" in page.locator("#surprises tr").nth(1).inner_text()
-    page.locator("#surprises button").first.click()
+    assert "40.00 s" in page.locator("#alarms tr").nth(1).inner_text()
+    page.locator("#alarms button").first.click()
     assert page.evaluate("element('forecasts').layout.xaxis.range") == pytest.approx([37, 43])
 
 

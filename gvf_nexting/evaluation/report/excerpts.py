@@ -1,4 +1,4 @@
-"""As much of the forecasts as fits on a page: an even sample, and all of each surprising moment."""
+"""As much of the forecasts as fits on a page: an even sample, and all of each alarm's start."""
 
 import base64
 
@@ -6,31 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
+from gvf_nexting.evaluation.alarms import Onset
 from gvf_nexting.evaluation.evaluation import Evaluation
-from gvf_nexting.evaluation.moments import Moment
 from gvf_nexting.evaluation.spool import Stretch
 from gvf_nexting.nexting.forecaster import INTERVAL_90
 from gvf_nexting.stream.model import Results
 
 PAGE_BYTES = 2_600_000  # before base64
-CLOSE_UP_STEPS = 150  # on each side of a moment
+CLOSE_UP_STEPS = 150  # on each side of an alarm's start
+MOST_CLOSE_UPS = 30
 
 _TIME, _READING, _SAID = 0, 1, 2  # a point: then each horizon's forecast, then its half-width
 
 
 class Excerpts:
     def __init__(self, evaluation: Evaluation) -> None:
-        self._moments, self._rate = evaluation.moments, evaluation.rate
+        self._events, self._rate = evaluation.alarms.events, evaluation.rate
+        self._signals = evaluation.signals
         self._lags = np.tile(evaluation.scorer.lags[evaluation.asked], 2)
         n_signals, readings = len(evaluation.signals), evaluation.spool.readings
         most_points = PAGE_BYTES // (16 + 2 * len(self._lags))
         self.strides = _strides(readings[:n_signals], most_points)
-        self.moment_times: dict[Moment, float] = {}
+        self.event_times: dict[Onset, float] = {}
         self._seen = np.zeros(n_signals, np.int64)
         self._said = np.full((self._lags.max(), len(self._lags), n_signals), np.nan)
         self._recent = np.empty((0, _SAID + len(self._lags), n_signals))
         self._samples: list[list[Floats]] = [[] for _ in range(n_signals)]
-        self._close_ups: dict[Moment, list[Floats]] = {}
+        self._close_ups: dict[Onset, list[Floats]] = {}
         self._recording, self._origin, self._last_stamp = 0, evaluation.spool.starts[0], 0
 
     def add(self, stretch: Stretch, results: Results) -> None:
@@ -44,17 +46,21 @@ class Excerpts:
 
         self._recent = np.concatenate([self._recent[-CLOSE_UP_STEPS:], points])
         steps = np.arange(len(points) - len(self._recent), len(points)) + stretch.first_step
-        self._close_ups = {m: self._close_ups.get(m, []) for m in self._moments.highest}
-        for moment, pieces in self._close_ups.items():
-            if not pieces:
-                self.moment_times[moment] = float(self._recent[moment.step - steps[0], _TIME, 0])
-            if (near := abs(steps - moment.step) <= CLOSE_UP_STEPS).any():
-                pieces.append(self._recent[near, :, moment.signal])
+        for onset in self._events:
+            if onset not in self.event_times:
+                self.event_times[onset] = float(self._recent[onset.step - steps[0], _TIME, 0])
+                if len(self._close_ups) < MOST_CLOSE_UPS:
+                    self._close_ups[onset] = []
+        for onset, pieces in self._close_ups.items():
+            if (near := abs(steps - onset.step) <= CLOSE_UP_STEPS).any():
+                pieces.append(self._recent[near])
 
     def encoded(self, signal: int) -> dict[str, str]:
         """One signal's points in order of time, as report.js reads them."""
         pieces = [self._recent[:0, :, signal], *self._samples[signal]]
-        pieces += [p for m, ps in self._close_ups.items() if m.signal == signal for p in ps]
+        for onset, close_up in self._close_ups.items():
+            if self._signals[signal] in self._events[onset].signals[:1]:
+                pieces += [piece[:, :, signal] for piece in close_up]
         points = np.concatenate(pieces)
         points = points[np.isfinite(points[:, _READING])]
         points = points[np.unique(points[:, _TIME], return_index=True)[1]]

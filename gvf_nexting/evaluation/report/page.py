@@ -38,7 +38,7 @@ def write_report(
         "learning": learning,
         "excerpts": [excerpts.encoded(signal) for signal in range(len(evaluation.signals))],
         "strides": excerpts.strides.tolist(),
-        "moment_times": [excerpts.moment_times[m] for m in evaluation.moments.highest],
+        "event_times": list(excerpts.event_times.values()),
         "close_up": CLOSE_UP_STEPS / evaluation.rate,
     }
     files = resources.files(__package__)

@@ -87,18 +87,19 @@ function showQuestions() {
   );
 }
 
-function showSurprises() {
+function showAlarms() {
   const several = data.recordings.length > 1;
-  element("calm").hidden = data.surprises.length > 0;
+  element("calm").hidden = data.events.length > 0;
   fillTable(
-    "surprises",
-    ["Signal", "Surprise", ...(several ? ["Recording"] : []), "After the start", "Recorded time"],
-    data.surprises.map((moment, i) => [
-      signalLink(data.signals.indexOf(moment.signal), data.moment_times[i]),
-      number(moment.surprise),
-      ...(several ? [moment.recording] : []),
-      `${moment.elapsed.toFixed(2)} s`,
-      moment.time.toFixed(3),
+    "alarms",
+    ["Signal", "Kind", "Size", ...(several ? ["Recording"] : []), "From", "To"],
+    data.events.map((event, i) => [
+      signalLink(data.signals.indexOf(event.signals[0]), data.event_times[i]),
+      event.kind,
+      number(event.size),
+      ...(several ? [event.recording] : []),
+      `${event.start.toFixed(2)} s`,
+      event.end === null ? "the end" : `${event.end.toFixed(2)} s`,
     ]),
   );
 }
@@ -172,7 +173,7 @@ function drawForecasts(s, h, range) {
   );
   element("thinning").textContent =
     data.strides[s] > 1
-      ? `One reading in ${data.strides[s]} is shown, and every reading around a surprising moment; ` +
+      ? `One reading in ${data.strides[s]} is shown, and every reading around an alarm's start; ` +
         "--predictions writes every forecast."
       : "";
 }
@@ -199,5 +200,5 @@ element("horizon").append(...data.horizons.map((h, value) => make("option", seco
 element("signal").value = showOutlook();
 element("signal").onchange = element("horizon").onchange = () => draw();
 showQuestions();
-showSurprises();
+showAlarms();
 draw();

@@ -7,6 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from gvf_nexting.common.statistics import geometric_mean
+from gvf_nexting.ros.nexting.alarms import Alarms
 from gvf_nexting.ros.nexting.subscriptions import Subscriptions
 from gvf_nexting.stream.live import LiveStream
 from gvf_nexting.stream.model import Model
@@ -23,9 +24,12 @@ _REPORTS_BEFORE_LOGGING = 3  # DDS discovery takes a moment
 
 
 class Diagnostics:
-    def __init__(self, node: Node, stream: LiveStream, subscriptions: Subscriptions) -> None:
+    def __init__(
+        self, node: Node, stream: LiveStream, subscriptions: Subscriptions, alarms: Alarms
+    ) -> None:
         self.errors: dict[str, str] = {}  # why each refused topic was refused
         self._node, self._stream, self._subscriptions = node, stream, subscriptions
+        self._alarms = alarms
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._busy = self._slowest = 0.0
         self._steps = self._reports = 0
@@ -51,6 +55,8 @@ class Diagnostics:
         if plan_refusal is not None:
             level = ERROR if plan_refusal else OK
             statuses.append(self._status("plan", level, plan_refusal or "accepted", {}))
+        if self._stream.model:
+            statuses.append(self._alarms.summary(self._stream.model.monitor))
         report = DiagnosticArray(status=statuses)
         report.header.stamp = now.to_msg()
         self._publisher.publish(report)

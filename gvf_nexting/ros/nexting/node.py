@@ -17,6 +17,7 @@ from gvf_nexting.common import parameters
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.ros.checkpoints import Checkpoints, Writer
+from gvf_nexting.ros.nexting.alarms import Alarms
 from gvf_nexting.ros.nexting.carried import CarriedMessages
 from gvf_nexting.ros.nexting.decoding import UNREADABLE, decoder
 from gvf_nexting.ros.nexting.diagnostics import Diagnostics
@@ -60,12 +61,14 @@ class NextingNode(Node):
         self._sensors = Subscriptions(
             self, self._stream.resolver, settings.trigger, self._listener, self._refuse
         )
-        self._diagnostics = Diagnostics(self, self._stream, self._sensors)
+        self._alarms = Alarms(self)
+        self._diagnostics = Diagnostics(self, self._stream, self._sensors, self._alarms)
         self._now = self.get_clock().handle.get_now
         self._ticker: Any = None
         self._started = time.monotonic()
 
         self.create_service(Trigger, "~/reset", self._reset)
+        self.create_service(Trigger, "~/freeze", self._freeze)
         self.add_on_set_parameters_callback(self._on_parameters)
         self.create_timer(_POLL_PERIOD, self._sensors.poll, clock=steady_clock())
         self.create_timer(1.0, self._report, clock=steady_clock())
@@ -111,6 +114,7 @@ class NextingNode(Node):
     ) -> None:
         self._outputs.publish(model, stamp, forecasts, stale, self._stream.planned_errors)
         self._previews.publish(self._stream.latest, forecasts, stale)
+        self._alarms.publish(model.monitor, stamp)
 
     def _report(self) -> None:
         problem = self._checkpoints.problem if self._checkpoints.automatic else None
@@ -171,6 +175,14 @@ class NextingNode(Node):
     def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._stream.reset()
         response.success, response.message = True, "forgot everything that was learned"
+        return response
+
+    def _freeze(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        try:
+            self._stream.freeze()
+            response.success, response.message = True, "alarms now hold to what came so far"
+        except NextingError as error:
+            response.success, response.message = False, str(error)
         return response
 
     def _snapshot(self) -> Writer | None:
