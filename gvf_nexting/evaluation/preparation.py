@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import IO
 
 from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.phrases import listed
 from gvf_nexting.evaluation.spool import RowSpool
 from gvf_nexting.recordings.recording import Recording
 from gvf_nexting.stream import resuming
@@ -30,6 +31,7 @@ def new_model(
     recording: Recording, settings: NextingSettings, has_horizons: bool
 ) -> tuple[Model, RowStream]:
     """A model of the signals that the settings choose in this recording, and its rows."""
+    settings = _with_full_names(recording, settings)
     stream = _chosen_rows(recording, settings)
     if not has_horizons:
         settings = dataclasses.replace(settings, horizons=scorable_horizons(stream.rate))
@@ -45,6 +47,7 @@ def resume(model: Model, recording: Recording, settings: NextingSettings) -> Non
         signals = chosen.signals if settings.signals else ()
         asked = dataclasses.replace(asked, signals=signals, inputs=chosen.inputs or settings.inputs)
     resuming.resume(model, asked)
+    settings = _with_full_names(recording, settings, model.columns)
     model.configure(dataclasses.replace(settings, inputs=settings.inputs or model.settings.inputs))
     if settings.learning and not model.settings.inputs:
         _gain_commands(model, recording)
@@ -82,6 +85,23 @@ def _gain_commands(model: Model, recording: Recording) -> None:
         if new := [name for name in found.columns.inputs if name not in model.columns]:
             angles = [*f.angles, *(name for name in new if name in found.columns.angles)]
             model.widen(f.signals, [*f.inputs, *new], angles, found.types)
+
+
+def _with_full_names(
+    recording: Recording, settings: NextingSettings, known: Sequence[str] = ()
+) -> NextingSettings:
+    """Questions may name signals as the node allows, such as relative to its namespace."""
+
+    def full_name(name: str) -> str:
+        found = (name,) if name in known else recording.select((name,), ()).columns.signals
+        if len(found) != 1:
+            raise NextingError(
+                f"a question needs one signal, not {name}; it has {listed(found, 12)}"
+            )
+        return found[0]
+
+    questions = {name: asked.renamed(full_name) for name, asked in settings.questions.items()}
+    return dataclasses.replace(settings, questions=questions)
 
 
 def _chosen_rows(recording: Recording, settings: NextingSettings) -> RowStream:

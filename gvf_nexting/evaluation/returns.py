@@ -28,7 +28,7 @@ class ReturnScorer:
         ] = []  # the answer, its expected error, and the question's columns
         self._steps = self._steps_waiting = 0
         self._squared_error = self._mean = self._squared_deviation = 0.0
-        self._expected_square = self._covered = 0.0
+        self._expected_square, self._n_expected, self._covered = 0.0, 0, 0
 
     @property
     def mse(self) -> float:
@@ -42,18 +42,23 @@ class ReturnScorer:
     @property
     def expected_error(self) -> float:
         """The root mean square of the expected errors, which should be near the root of `mse`."""
-        return math.sqrt(self._expected_square / self.scored) if self.scored else math.nan
+        return math.sqrt(self._expected_square / self._n_expected) if self._n_expected else math.nan
 
     @property
     def coverage(self) -> float:
         """The share of returns within the 90% intervals; NaN for answers that came with none."""
-        return math.nan if math.isnan(self.expected_error) else self._covered / self.scored
+        return self._covered / self.scored if self.scored and self._n_expected else math.nan
 
     def add(self, rows: Floats, answers: Floats, expected_errors: Floats) -> None:
         block = np.column_stack([answers, expected_errors, rows[:, self._columns]])
         block[: max(self._first_scored_step - self._steps, 0), 0] = np.nan
-        self._waiting.append(block)
         self._steps += len(block)
+        errors = block[np.isfinite(block[:, :2]).all(axis=1), 1]
+        self._expected_square += float(errors @ errors)
+        self._n_expected += len(errors)
+        if self.question.holding and self.question.conditions:
+            return  # a log shows only the endings that came before a new command: the early ones
+        self._waiting.append(block)
         self._steps_waiting += len(block)
         if self._steps_waiting > 2 * self._lookahead:
             self._settle(keep=self._lookahead)
@@ -76,8 +81,7 @@ class ReturnScorer:
         self._waiting, self._steps_waiting = [table[cut:]] if keep else [], keep
 
     def _tally(self, answers: Floats, errors: Floats, returns: Floats) -> None:
-        self._expected_square += float(errors @ errors)
-        self._covered += float(np.sum(np.abs(answers - returns) <= INTERVAL_90 * errors))
+        self._covered += int(np.sum(np.abs(answers - returns) <= INTERVAL_90 * errors))
         shift, share = returns.mean() - self._mean, len(returns) / (self.scored + len(returns))
         self._squared_error += float(np.sum((answers - returns) ** 2))
         self._squared_deviation += float(

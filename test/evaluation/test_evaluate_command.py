@@ -101,6 +101,16 @@ def test_questions_are_scored_against_their_returns(capsys, log, tmp_path):
     assert discounted["coverage"] is None
 
 
+def test_a_question_may_name_its_signals_as_the_node_allows(capsys, tmp_path):
+    bag, config = write_bag(tmp_path / "bag", ROWS[:300]), tmp_path / "robot.yaml"
+    config.write_text(
+        "nexting:\n  ros__parameters:\n    questions:\n"
+        "      ahead: {kind: mean, cumulant: speed.linear.x, time_scale: 0.1}\n"
+    )
+    (question,) = evaluate(capsys, bag, "--config", config)["questions"]
+    assert question["scored"] > 200
+
+
 def test_init_writes_a_file_that_evaluate_takes(capsys, tmp_path):
     bag, config = write_bag(tmp_path / "bag", ROWS[:300]), tmp_path / "robot.yaml"
     assert main(["init", str(bag)]) == 0

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -91,6 +93,22 @@ def test_it_learns_what_holding_a_command_would_do_though_none_is_ever_held(feed
     answers = Questions(asked, ["speed", "command"], RATE).run(rows)
     held, usual = np.mean((answers.T - truth)[:, 3000:] ** 2, axis=1) / truth.var()
     assert held < 0.01 and usual > 0.5
+
+
+def test_a_wait_is_learned_for_a_held_command_that_changes_at_every_step():
+    case = cart(every=0.05, minutes=10)
+    distance, speed, command, _ = case.rows.T
+    seconds = (distance - 0.15 * (speed - command)) / command
+    answers = ask(dataclasses.replace(case.question, holding="command"), case)[0]
+    misses = (answers + 10 * np.expm1(-seconds / 10))[6000:][distance[6000:] > 0.1]
+    assert np.abs(misses).mean() < 0.3
+
+
+def test_a_file_from_before_the_tallies_goes_on_trusting_what_it_learned():
+    rows, questions = drive(4400), Questions({"q": BUMP}, COLUMNS, RATE)
+    questions.run(rows[:4000])
+    answers = Questions.from_state(questions.state() | {"tables": None}).run(rows[4000:])[:, 0]
+    assert np.nanmax(np.abs(answers - true_returns(BUMP, COLUMNS, RATE, rows)[4000:])) < 1
 
 
 def test_a_sensor_that_is_parked_after_a_shaking_is_answered_as_well_as_by_a_constant():

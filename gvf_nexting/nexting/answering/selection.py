@@ -24,7 +24,7 @@ _ERROR_MEMORY = 10.0  # the same for the expected error of each bin
 _RECENT = 32.0  # steps that tell how the cumulant behaves now; higher notices a change later
 _UNSTEADY = 6.0  # the ratio of variances that is a change; higher averages across more of them
 _QUIET = 30.0  # a lasting fall in variance that outdates the tallies; higher keeps them longer
-_HEAD_START = 16.0  # in nats, for a learner that is known to be the best; higher lasts longer
+_HEAD_START = 16.0  # sums for which a learner known to be best goes unchallenged; higher is surer
 
 # A tally's columns: squared errors, the answers that they cover, and the traces of the two.
 _SQUARES, _COUNT, _OPEN_ERROR, _OPEN_COUNT = range(4)
@@ -122,7 +122,7 @@ def _score_candidates(state: Record, terms: Record, step: Record, fading: float)
         error = step.cumulant + step.discount * value - state.candidates[k]
         _tally(state.tallies[k], error, step.discount, fading, 1.0)
         state.candidates[k] = value
-        state.head_start[k] *= 1 - (1 - fading) / 10
+        state.head_start[k] = max(state.head_start[k] - 1 / step.duration, 0.0)
 
 
 @inner_kernel
@@ -174,14 +174,17 @@ def _weigh(state: Record, step: Record) -> float:
     for k in range(_MEDIAN):
         least = min(least, squares[k] + NEGLIGIBLE**2)
     total, power = 0.0, 3 + state.tallies[0, _COUNT] / step.duration / 2
+    favoured = 0.0  # young tallies flatter a constant, whose errors show only as its sums end
     for k in range(_MEDIAN):
-        weights[k] = np.exp(state.head_start[k]) * (least / max(squares[k], least)) ** power
+        weights[k] = (least / max(squares[k], least)) ** power
+        favoured += min(state.head_start[k], 1.0)
         total += weights[k]
     slack = min(1.2 * _SKEW * least, squares[_CONSTANT]) - squares[_MEDIAN]
     share = 0.0 if np.isnan(step.median) else min(max(slack / (0.2 * least), 0.0), 1.0)
     answer = state.candidates[_LINEAR]
     for k in range(_N_CANDIDATES):
         weights[k] = share if k == _MEDIAN else (1 - share) * weights[k] / total
+        weights[k] = (1 - favoured) * weights[k] + min(state.head_start[k], 1.0)
         answer += weights[k] * (state.candidates[k] - state.candidates[_LINEAR])
     return float(answer)
 
