@@ -2,8 +2,8 @@
 
 The features are a curve over each estimated time of arrival and over the gap, and some of the
 shared features, both as they are and fading as the ending nears. With a command held, a step's
-target is the value of the next features had the command not changed, and a change cuts the trace.
-That is exact off-policy learning, with no importance ratios.
+target is the value of the next features had the command not changed, and a change shortens the
+trace. The true values leave no expected TD error on any path, so no importance ratios are needed.
 """
 
 from typing import NamedTuple
@@ -19,6 +19,7 @@ _PERIOD = 64  # steps between solutions; higher is cheaper, and slower to learn
 _SHARED = 32  # the most features taken from other signals; the cost grows with its square
 _MEMORY = 500.0  # in sums; higher is more exact, and slower to adapt
 _CURVE_RIDGE, _SHARED_RIDGE = 0.1, 3.0  # in sums; higher is safer early, and learns more slowly
+_TRACE_DECAY = 0.9  # at a change of command; higher leans less on its own answers, and is noisier
 _PIECES = 10  # of the curve over a time of arrival
 _GAPS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)  # the corners of the curve over the gap
 _OWN = 2 + N_ESTIMATES * _PIECES + len(_GAPS) - 1  # with a bias, and whether it has just ended
@@ -78,7 +79,7 @@ def _solve(state: Lstd, step: Record) -> None:
     if n > 1 + n_shared:
         ridge[_OWN:] = _SHARED_RIDGE
     ridge[:2] = 0.0, 1e-3  # a free bias makes offsets cancel
-    # Cut traces shrink the matrix, and the ridge must shrink with it.
+    # Short traces shrink the matrix, and the ridge must shrink with it.
     ridge *= step["duration"] * state.matrix[0, 0] / state.clock["weight"][0]
     state.vectors[_WEIGHTS] = np.linalg.solve(
         state.matrix + np.diag(ridge), state.vectors[_TARGETS]
@@ -124,7 +125,7 @@ def _accumulate(
                 vectors[_TARGETS, i] = fading * (vectors[_TARGETS, i] + along * step.cumulant)
                 for j in range(now.size):
                     matrix[i, j] = fading * (matrix[i, j] + along * last[j])
-        carry = 0.0 if step.command_changed else fading * step.discount
+        carry = fading * step.discount * (_TRACE_DECAY if step.command_changed else 1.0)
         for i in range(now.size):
             trace[i] = now[i] + (carry * trace[i] if abs(trace[i]) > 1e-100 else 0.0)
             last[i] = now[i]
