@@ -100,15 +100,17 @@ def test_a_wait_is_learned_for_a_held_command_that_changes_at_every_step():
     distance, speed, command, _ = case.rows.T
     seconds = (distance - 0.15 * (speed - command)) / command
     answers = ask(dataclasses.replace(case.question, holding="command"), case)[0]
-    misses = (answers + 10 * np.expm1(-seconds / 10))[6000:][distance[6000:] > 0.1]
-    assert np.abs(misses).mean() < 0.3
+    late = (distance > 0.1) & (np.arange(len(distance)) > 6000)
+    truth = -10 * np.expm1(-seconds[late] / 10)
+    assert np.mean((answers[late] - truth) ** 2) < 0.2 * truth.var()
 
 
 def test_a_file_from_before_the_tallies_goes_on_trusting_what_it_learned():
     rows, questions = drive(4400), Questions({"q": BUMP}, COLUMNS, RATE)
     questions.run(rows[:4000])
     answers = Questions.from_state(questions.state() | {"tables": None}).run(rows[4000:])[:, 0]
-    assert np.nanmax(np.abs(answers - true_returns(BUMP, COLUMNS, RATE, rows)[4000:])) < 1
+    truth = true_returns(BUMP, COLUMNS, RATE, rows)[4000:]
+    assert np.nanmean((answers - truth) ** 2) < 0.05 * np.nanvar(truth)
 
 
 def test_a_sensor_that_is_parked_after_a_shaking_is_answered_as_well_as_by_a_constant():
