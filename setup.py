@@ -16,6 +16,7 @@ ROS_WHEELS = [
     "ros-trajectory-msgs",
 ]
 FORMATS = {"parquet": ["pyarrow>=14"], "ulog": ["pyulog>=1.0"]}
+FLEET = ["dask[distributed]>=2024.1"]
 
 
 def on_x86_linux(requirements):
@@ -42,7 +43,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={"": ["py.typed", "*.html", "*.js"]},
+    package_data={"": ["py.typed", "*.html", "*.js", "*.css"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
@@ -54,9 +55,11 @@ setup(
     extras_require={
         "ros": on_x86_linux(ROS_WHEELS),
         **FORMATS,
+        "fleet": FLEET,
         "test": [
             *(library for libraries in FORMATS.values() for library in libraries),
             "gymnasium",
+            *FLEET,
             "mypy",
             "playwright",
             "pytest",

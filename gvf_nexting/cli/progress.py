@@ -4,10 +4,17 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
+Show = Callable[[float], None]  # takes the fraction done
+ProgressBar = Callable[[str], contextlib.AbstractContextManager[Show]]
+
+
+def no_progress_bar(description: str) -> contextlib.AbstractContextManager[Show]:
+    return contextlib.nullcontext(lambda fraction: None)
+
 
 @contextlib.contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
-    """Yield a function that takes the fraction done. Off a terminal it shows nothing."""
+def progress_bar(description: str) -> Iterator[Show]:
+    """Off a terminal it shows nothing."""
     if not sys.stderr.isatty():
         yield lambda fraction: None
         return

@@ -1,6 +1,7 @@
 """The results of `evaluate`, for a terminal."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.table import Table
@@ -8,6 +9,9 @@ from rich.text import Text
 
 from gvf_nexting.cli.console import plain_console
 from gvf_nexting.common.phrases import listed
+
+if TYPE_CHECKING:
+    from gvf_nexting.evaluation.fleet.fleet import Standing
 
 _EVENTS_SHOWN = 10
 
@@ -30,6 +34,15 @@ def print_scores(summary: dict[str, Any]) -> None:
     )
     if still := [row["signal"] for row in summary["outlook"] if not row["moves"]]:
         console.print(f"Constant or never scored: {', '.join(still)}")
+    if what_if := summary["what_if"]:
+        console.print(
+            f"What if: the error when told what {listed(what_if['commands'], 6)} did next."
+        )
+        table = _table("horizon", "told", "not told", "ARX, told")
+        errors = (what_if[key] for key in ("relative_error", "untold_error", "arx_error"))
+        for horizon, *row in zip(summary["horizons"], *errors, strict=True):
+            table.add_row(f"{horizon:g} s", *(_figure(error, ".3f") for error in row))
+        console.print(table)
     if summary["questions"]:
         table = _table(
             "question", "answers scored", "MSE", "MSE of a constant", "expected error", "coverage"
@@ -44,6 +57,30 @@ def print_scores(summary: dict[str, Any]) -> None:
         console.print(f"These are the largest of {len(events)} alarms; --json lists them all.")
     for note in summary["notes"]:
         console.print(note, style="yellow")
+
+
+def print_ranking(ranking: Sequence["Standing"]) -> None:
+    table = _table("recording", "seconds", "alarms", "error")
+    table.add_column("", overflow="fold")
+    for row in ranking:
+        remarks = [f"Not scored: {row.problem}"] if row.problem else []
+        if alarm := row.largest_alarm:
+            remarks.append(
+                f"Largest: {alarm['kind']} in {alarm['signals'][0]} at {alarm['start']:.1f} s."
+            )
+        table.add_row(
+            row.recording,
+            _figure(row.seconds, ",.0f"),
+            _figure(row.alarms, ","),
+            Text(_figure(row.relative_error, ".2f"), _colour(row.relative_error)),
+            " ".join(remarks + ["Partial recording."] * row.partial),
+        )
+    console = plain_console()
+    console.print(table)
+    console.print(
+        "The most alarms come first, then the highest error, as a share of persistence's.",
+        style="dim",
+    )
 
 
 def _scores(summary: dict[str, Any]) -> Table:

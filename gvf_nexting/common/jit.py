@@ -17,6 +17,7 @@ from numba.extending import is_jitted  # noqa: E402
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PACKAGE = Path(__file__).parents[1]
+CORES: int = vars(numba.config)["NUMBA_NUM_THREADS"]  # that this process may use
 
 # Lets sums vectorise, but keeps the NaN and infinity checks that full fastmath would remove.
 # Test with `np.isnan(x)` or `abs(x) < np.inf`: `np.isfinite` subtracts, and reassoc folds that.

@@ -48,6 +48,10 @@ class ARX:
         self._weights = np.linalg.solve(scaled, self._moments / sizes) / sizes
         return states[1:]
 
+    def interrupt(self) -> None:
+        """Learn no change across a gap."""
+        self._recent = self._recent[:0]
+
     def what_if(self, plans: Floats, horizons: Sequence[int]) -> Floats:
         """(plans, steps, inputs) -> (plans, horizons, signals), from the last row."""
         states = np.repeat(_states(self._recent), len(plans), axis=0)

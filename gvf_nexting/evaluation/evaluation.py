@@ -7,13 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.evaluation.alarms import PlacedEvents
 from gvf_nexting.evaluation.baselines import MAX_COLUMNS, DirectRLS
+from gvf_nexting.evaluation.cleaning import Cleaner
 from gvf_nexting.evaluation.returns import ReturnScorer
 from gvf_nexting.evaluation.scores import PARTS, WARM_UP_PARTS, Scorer
 from gvf_nexting.evaluation.spool import RowSpool, Stretch
+from gvf_nexting.evaluation.what_if import WhatIfScorer, commands_of
 from gvf_nexting.nexting.forecaster import INTERVAL_90
 from gvf_nexting.nexting.questions import Question
 from gvf_nexting.stream.model import Model, Results
@@ -48,9 +49,13 @@ class Evaluation:
         self.alarms = PlacedEvents(model.monitor)
         self.peak_surprise = np.zeros(len(self.signals))
         self.has_rival = thorough and len(model.columns) <= MAX_COLUMNS
-        self._rival = _Rival(is_angle, lags) if self.has_rival else None
+        self._rival = DirectRLS(len(is_angle), lags) if self.has_rival else None
+        self._cleaner = Cleaner(is_angle)
 
         warm_up = math.ceil(spool.steps * WARM_UP_PARTS / PARTS)
+        self.what_if = None
+        if commands_of(model, spool):
+            self.what_if = WhatIfScorer(model, spool, [lags[h] for h in self.asked], warm_up)
         questions = dict(settings.questions)
         for seconds in settings.time_scales:
             for name in self.signals:
@@ -69,10 +74,13 @@ class Evaluation:
         ):
             if stretch.after_break:
                 self._interrupt()
-            results = model.run(stretch.rows)
+            results = self.what_if.run(stretch) if self.what_if else model.run(stretch.rows)
             if stretch.stale.any():
                 _blank(results, stretch.stale[:, :n_signals])
-            rival = self._rival.run(stretch.rows) if self._rival else results.forecasts * np.nan
+            rival = results.forecasts * np.nan
+            if self._rival:
+                cleaned, offsets = self._cleaner.run(stretch.rows)
+                rival = self._rival.run(cleaned) + offsets[:, None]
             half_widths = INTERVAL_90 * results.expected_errors
             readings = stretch.rows[:, :n_signals]
             self.scorer.add(readings, results.forecasts, half_widths, rival[:, :, :n_signals])
@@ -96,6 +104,8 @@ class Evaluation:
     def _interrupt(self) -> None:
         self.model.interrupt()
         self.scorer.interrupt()
+        if self.what_if:
+            self.what_if.interrupt()
         for scorer in self.questions.values():
             scorer.interrupt()
 
@@ -108,22 +118,6 @@ class Evaluation:
         longest = min(self.model.forecaster.max_horizon, self.spool.steps / self.rate / 10)
         horizons = [lag / self.rate for lag in SURVEY_LAGS if lag not in taken]
         return [horizon for horizon in horizons if horizon <= longest]
-
-
-class _Rival:
-    """Direct RLS on unwrapped angles, so that it does not lose for a reason so easily mended."""
-
-    def __init__(self, is_angle: list[bool], lags: list[int]) -> None:
-        self._learner = DirectRLS(len(is_angle), lags)
-        self._last_angles = {column: 0.0 for column, wraps in enumerate(is_angle) if wraps}
-
-    def run(self, rows: Floats) -> Floats:
-        rows = rows.copy()
-        for column, last in self._last_angles.items():
-            read = np.isfinite(rows[:, column])
-            angles = np.unwrap(np.append(last, rows[read, column]))
-            rows[read, column], self._last_angles[column] = angles[1:], angles[-1]
-        return self._learner.run(rows)
 
 
 def _blank(results: Results, stale: NDArray[np.bool_]) -> None:

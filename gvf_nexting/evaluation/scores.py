@@ -79,6 +79,12 @@ class Scorer:
         return Totals(*(total[WARM_UP_PARTS:].sum(axis=0) for total in self.by_part))
 
     @property
+    def explained(self) -> Floats:
+        """(lags, signals): the share of each signal's variance that the forecasts explain."""
+        totals = self.totals
+        return 1 - ratio(totals.mean(totals.squared_error), self.variances)
+
+    @property
     def variances(self) -> Floats:
         """Of each signal's readings after the warm-up; of an angle, around the circle."""
         return ratio(self._moments[:, 2], self._moments[:, 0])

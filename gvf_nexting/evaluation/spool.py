@@ -4,6 +4,7 @@ Scoring needs the number of steps before it starts, and a recording tells that o
 been read. Spooling the rows keeps memory flat without decoding anything twice.
 """
 
+import bisect
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
@@ -32,13 +33,26 @@ class RowSpool:
         self.starts: dict[int, int] = {}  # each recording's first stamp
         self._spool = Spool(file)
         self._index: list[tuple[int, bool]] = []
+        self._first_steps: list[int] = []
 
     def append(self, recording: int, chunk: Chunk) -> None:
         self._spool.append(chunk.stamps, chunk.rows, chunk.stale)
         self._index.append((recording, chunk.after_break or recording not in self.starts))
         self.starts.setdefault(recording, int(chunk.stamps[0]))
+        self._first_steps.append(self.steps)
         self.steps += len(chunk.rows)
         self.readings += np.isfinite(chunk.rows).sum(axis=0)
+
+    def following(self, stretch: Stretch, count: int) -> NDArray[np.float64]:
+        """The `count` rows after a stretch, or fewer if a break or the end comes first."""
+        step, rows = stretch.first_step + len(stretch.rows), stretch.rows[:0]
+        while len(rows) < count and step + len(rows) < self.steps:
+            index = bisect.bisect(self._first_steps, step + len(rows)) - 1
+            start = step + len(rows) - self._first_steps[index]
+            if start == 0 and self._index[index][1]:
+                break
+            rows = np.vstack([rows, self._spool[index][1][start : start + count - len(rows)]])
+        return rows
 
     def play(self, most_steps: int) -> Iterator[Stretch]:
         """Everything that was appended, in stretches of at most `most_steps`."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gvf_nexting.common.arrays import Floats
-from gvf_nexting.common.statistics import geometric_mean, ratio
+from gvf_nexting.common.statistics import geometric_mean
 from gvf_nexting.evaluation.evaluation import Evaluation
 
 # A signal is predictable as far ahead as forecasts explain this share of its variance. Beating
@@ -27,7 +27,7 @@ def summarise(evaluation: Evaluation, names: Sequence[str], notes: Sequence[str]
     }
     if evaluation.has_rival:
         figures["direct_rls_mse"] = totals.mean(totals.rival)
-    explained = 1 - ratio(figures["mse"], scorer.variances)
+    explained = scorer.explained
     overall = geometric_mean(figures["relative_error"])
     summary = {
         "recordings": list(names),
@@ -53,6 +53,7 @@ def summarise(evaluation: Evaluation, names: Sequence[str], notes: Sequence[str]
             }
             for s, signal in enumerate(signals)
         ],
+        "what_if": evaluation.what_if and evaluation.what_if.summary(),
         "questions": [
             {
                 "name": name,

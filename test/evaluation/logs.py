@@ -22,6 +22,16 @@ def waves(steps, seed=0):
     )
 
 
+def commanded(steps):
+    """A speed that follows a command, pure noise, and that command, which changes in steps."""
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(steps, 3)) * [0.01, 1, 1]
+    rows[:, 2] = np.repeat(rows[:, 2], 20)[:steps]
+    for t in range(1, steps):
+        rows[t, 0] += 0.9 * rows[t - 1, 0] + 0.1 * rows[t - 1, 2]
+    return rows
+
+
 def write_log(path, rows, names=("wave", "noise", "still"), times=None):
     times = np.arange(len(rows)) / RATE if times is None else times
     with path.open("w", newline="", encoding="utf-8") as file:

@@ -1,4 +1,4 @@
-"""Puts the report's data, script and plotting library into one file."""
+"""Puts a page's data, style and scripts into one file."""
 
 import json
 from importlib import resources
@@ -19,37 +19,78 @@ from gvf_nexting.evaluation.scores import Totals
 from gvf_nexting.evaluation.summary import plain
 
 MOST_CURVES = 2000  # signals times horizons; past this, only the overall learning curves are drawn
+_SHARED_PLOTLY = "plotly.js"
+_SCRIPTS = {"report": ("text", "bins", "plots", "opening", "report"), "fleet": ("text", "fleet")}
 
 
-def write_report(
-    path: Path, evaluation: Evaluation, excerpts: Excerpts, summary: dict[str, Any]
-) -> None:
+def report(
+    evaluation: Evaluation, excerpts: Excerpts, summary: dict[str, Any], standalone: bool
+) -> str:
+    """A page that is not `standalone` finds Plotly beside it, where `write_fleet` puts it."""
     totals = evaluation.scorer.totals
     parts = Totals(*(total[:, evaluation.asked] for total in evaluation.scorer.by_part))
     learning = _with_overall(parts.relative(parts.squared_error)).T
     if parts.scored[0].size > MOST_CURVES:
         learning = learning[:1]
     notes = [] if evaluation.has_rival else [f"Direct RLS is left out past {MAX_COLUMNS} signals."]
+    alarms, close_ups = _placed_alarms(evaluation, excerpts, summary)
     data = summary | {
         "notes": [*summary["notes"], *notes],
-        "ladder": evaluation.horizons,
+        "all_horizons": evaluation.horizons,
+        "explained": evaluation.scorer.explained.T,
         "errors": _with_overall(totals.relative(totals.squared_error)).T,
         "rival": _with_overall(totals.relative(totals.rival)).T,
         "learning": learning,
-        "excerpts": [excerpts.encoded(signal) for signal in range(len(evaluation.signals))],
-        "strides": excerpts.strides.tolist(),
-        "event_times": list(excerpts.event_times.values()),
+        "events": alarms,
+        "bins": list(excerpts.encoded(close_ups)),
+        "end": excerpts.seconds(evaluation.spool.steps),
         "close_up": CLOSE_UP_STEPS / evaluation.rate,
     }
-    files = resources.files(__package__)
-    page = Template((files / "report.html").read_text("utf-8")).substitute(
+    plotly = f">{get_plotlyjs()}" if standalone else f' src="{_SHARED_PLOTLY}">'
+    return _assemble("report", data, f"<script{plotly}</script>")
+
+
+def write_fleet(path: Path, pages: Path, rows: list[dict[str, Any]]) -> None:
+    """The page that ranks a fleet, and the one copy of Plotly that its recordings' pages share."""
+    write(pages / _SHARED_PLOTLY, get_plotlyjs())
+    write(path, _assemble("fleet", {"folder": pages.name, "recordings": rows}))
+
+
+def write(path: Path, text: str) -> None:
+    with storage.replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def _assemble(name: str, data: dict[str, Any], library: str = "") -> str:
+    def read(file: str) -> str:
+        return (resources.files(__package__) / file).read_text("utf-8")
+
+    return Template(read("page.html")).substitute(
+        title=f"{'Fleet' if name == 'fleet' else 'Forecast'} report",
+        style=read("page.css"),
+        body=read(f"{name}.html"),
         # With no "<" in it, no name from a recording can end the script that holds the data.
         data=json.dumps(plain(data), separators=(",", ":")).replace("<", "\\u003c"),
-        plotly=get_plotlyjs(),
-        script=(files / "report.js").read_text("utf-8"),
+        library=library,
+        script="\n".join(read(f"{script}.js") for script in _SCRIPTS[name]),
     )
-    with storage.replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+
+
+def _placed_alarms(
+    evaluation: Evaluation, excerpts: Excerpts, summary: dict[str, Any]
+) -> tuple[list[dict[str, Any]], list[tuple[int, int]]]:
+    """Each with its `span` on the plots; and the close-ups of their edges, the largest first."""
+    alarms, close_ups = [], []
+    for told, (onset, event) in zip(
+        summary["events"], evaluation.alarms.events.items(), strict=True
+    ):
+        steps = [onset.step, evaluation.spool.steps]
+        if event.end is not None:
+            steps[1] = onset.step + round((event.end - event.start) * evaluation.rate)
+        alarms.append(told | {"span": [excerpts.seconds(step) for step in steps]})
+        signals = map(evaluation.signals.index, told["signals"])
+        close_ups += [(k, -event.size, s, step) for k, s in enumerate(signals) for step in steps]
+    return alarms, [(signal, step) for *_, signal, step in sorted(close_ups)]
 
 
 def _with_overall(relative: Floats) -> Floats:

@@ -4,12 +4,12 @@ The joint learner needs nothing from the signals' own learners, and they need on
 So it runs ahead, and behind it each few signals take a block of rows while they are in the cache.
 """
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from gvf_nexting.common.arrays import Array
+from gvf_nexting.common.jit import CORES
 from gvf_nexting.nexting.forecasting.engine import Engine, ThreadShare, bind
 from gvf_nexting.nexting.forecasting.features import N_CROSS_SIGNAL
 from gvf_nexting.nexting.readings import chunks
@@ -45,7 +45,7 @@ def run(engine: Engine, rows: Array, first_step: int, ahead: Array, *outputs: Ar
             joint_step.result()
             take(share, block)
 
-    with ThreadPoolExecutor(1) as lead, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(1) as lead, ThreadPoolExecutor(CORES) as pool:
         for some in chunks(len(blocks), _BLOCKS_AT_ONCE):
             led = [(block, lead.submit(take, leader, block)) for block in blocks[some]]
-            list(pool.map(follow, followers))
+            list((pool if CORES > 1 else lead).map(follow, followers))

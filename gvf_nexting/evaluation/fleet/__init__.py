@@ -1,0 +1,1 @@
+"""Many recordings, each scored by itself on one of Dask's workers."""
