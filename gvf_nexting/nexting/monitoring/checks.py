@@ -32,6 +32,7 @@ _WIND_UP = 1.5  # limits that a mean may reach; higher keeps an alarm on for lon
 _CALM = (0.5, 8.0)  # seconds that end a brief and a long alarm; higher joins more into one
 _DISTRUST = 60.0  # the most seconds unlearned after an alarm; higher suits rarer symptoms
 _UNEASE_SPAN = 128.0  # ticks; higher lets more of a drift be learned
+_SLACK = 0.05  # of what the commands call for, an error that is allowed; higher forgives more
 _MARGINAL = 1.25  # a brief alarm up to this size is learned from; higher excuses repeated jolts
 _LARGEST = 1000.0  # size; a constant's limit is next to nothing
 MOVING = 0.5  # share of lively readings in a signal that has set off; higher alarms for longer
@@ -145,6 +146,7 @@ def _check(tables: Tables, s: int, is_known: bool, n_resting: int) -> None:
         peer = tables.signals[signal.peers[p]]
         unshared -= signal.peer_weights[p] * peer.error
         has_peers &= signal.peer_weights[p] == 0 or not _is_at_fault(peer, signal)
+    slack = _SLACK * signal.is_explained * abs(signal.level - signal.error - tables.weights[s, 0])
     own = shared = slow = 0.0
     readings_per_tick = max(clock.tick / signal.interval, 1.0)
     for c in range(JUMP if is_known else 0):
@@ -155,7 +157,9 @@ def _check(tables: Tables, s: int, is_known: bool, n_resting: int) -> None:
         error = signal.error if is_own else unshared
         span = SPANS[k - (signal.alarm and k > 1)]  # shorter, to see a fault's end soon
         checks[c] += (error + 1e-100 - checks[c]) / (span * readings_per_tick if k else 1.0)
-        score = _score(tables, s, clock.regimes[k], c, signal.misfit * clock.doubts[k])
+        doubt = signal.misfit * clock.doubts[k]
+        allowed = slack + (doubt if is_own else 0.5 * doubt)  # peers share much of a misfit
+        score = _score(tables, s, clock.regimes[k], c, allowed)
         own, shared = (max(own, score), shared) if is_own else (own, max(shared, score))
         slow = max(slow, min(score, 1.0)) if k > 1 else slow
         if k and score > _WIND_UP:

@@ -53,7 +53,6 @@ def update(tables: Tables, memory: Memory) -> None:
     mean = (count * squares).sum(axis=1) / (count.sum(axis=1) + NEGLIGIBLE) + NEGLIGIBLE**2
     highest, spread = peak.max(axis=1), signals["spread"]
     noise = np.sqrt(np.minimum(mean[:, JUMP] / 3, mean[:, 0]))
-    # A fit proves little: the commands must also have explained rows that it had not yet seen.
     is_close = mean[:, 2] < np.clip(25 * mean[:, JUMP], (0.03 * spread) ** 2, (0.25 * spread) ** 2)
     signals["is_explained"] &= is_close & (count[:, :, 3].sum(axis=1) > SPANS[3])
     is_free = ~signals["is_explained"]

@@ -15,9 +15,10 @@ from gvf_nexting.nexting.readings import NEGLIGIBLE
 _SHORTEST_BLOCK = 16  # ticks; higher starts later, and costs less at first
 _BLOCKS = 8  # a block is this many times shorter than all before it; higher learns sooner
 _MEMORY = 30_000.0  # ticks, or ten minutes at 50 Hz; higher tells slower drifts from wandering
-_RIDGE = 1e-5  # higher fits fast responses less closely
+_RIDGE = 1e-4  # higher fits fast responses less closely
 _EXPLAINED = 0.3  # the most variance that the commands may leave; higher trusts them more often
 _INTEGRATES = 0.6  # share of its changes that a command's level tells; higher finds fewer such
+_BEST_RECORD = 12  # blocks; higher goes on trusting the commands through more misses
 _UNEASY = 0.35  # a score that, if it lasts, stops learning; higher learns slow faults away
 _PEER = 0.5  # the most of an error's variance that a peer may leave; higher uses weaker peers
 
@@ -46,6 +47,7 @@ def _remember(tables: Tables, memory: Memory, block: Floats, trusted: Array) -> 
         return  # or else these commands would count as known, with nothing learned of them
     if not trusted.all():  # the reference stands in for them, and so stays as it is
         levels[:, ~trusted] = x @ tables.weights[~trusted].T
+    _keep_record(signals, levels, x @ tables.weights.T)
     keep = 1 - len(x) / _MEMORY
     if signals["is_new"].any():  # the rows from before it was read must not outweigh it
         keep = min(keep, _SHORTEST_BLOCK / (memory.gram[0, 0] + 1))
@@ -58,6 +60,15 @@ def _remember(tables: Tables, memory: Memory, block: Floats, trusted: Array) -> 
     slopes[:, 0] = np.square(changes).sum(axis=1)
     memory.slopes[:] = keep * memory.slopes + slopes
     memory.products[:] = keep * memory.products + _within_groups(levels.T, levels.T, memory)
+
+
+def _keep_record(signals: Array, levels: Floats, expected: Floats) -> None:
+    """A fit proves little: the reference must foretell new rows better than "as before" does."""
+    error = np.square(levels - expected).mean(axis=0)
+    moved = np.square(levels - signals["last_mean"]).mean(axis=0)
+    outcome = (error < moved / 2) - 2.0 * (error > 2 * moved + (0.2 * signals["spread"]) ** 2)
+    signals["record"] = np.clip(signals["record"] + outcome, -2, _BEST_RECORD)
+    signals["last_mean"] = levels.mean(axis=0)
 
 
 def _fit(tables: Tables, memory: Memory) -> None:
@@ -75,6 +86,7 @@ def _fit(tables: Tables, memory: Memory) -> None:
     # A position seems explained for as long as the commands repeat, but they set only its speed.
     steered = memory.slopes[:, 1:] ** 2 > _INTEGRATES * memory.slopes[:, :1] * gram.diagonal()[1:]
     signals["is_explained"] = (covariance[diagonal] < _EXPLAINED * variance) & ~steered.any(axis=1)
+    signals["is_explained"] &= signals["record"] >= 3
     _choose_peers(signals, covariance)
 
 

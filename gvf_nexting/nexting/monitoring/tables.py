@@ -45,6 +45,8 @@ SIGNAL = np.dtype(
         ("experience", np.float64),  # steps that it has been learned from
         ("spread", np.float64),  # the standard deviation of the level
         ("is_explained", np.bool_),  # by the commands
+        ("last_mean", np.float64),  # of the level in the last block
+        ("record", np.float64),  # recent blocks that the reference foretold, less those it missed
         ("misfit", np.float64),  # the error to allow for each unit of doubt
         ("stir", np.float64),  # a change that is far above the usual
         ("peers", np.int64, 2),
