@@ -171,13 +171,12 @@ def _check(tables: Tables, s: int, is_known: bool, n_resting: int) -> None:
 
     hold = _score(tables, s, int(n_resting == _rests(signal)), HOLD, 0.0)
     is_at_a_stop = signal.reading == 0 or not signal.lowest < signal.reading < signal.highest
-    if not (signal.alarm and checks[HOLD] and signal.kind == STUCK):
-        if hold > 1 and (signal.alarm or not is_at_a_stop):
-            signal.kind = STUCK
-        else:
-            hold = 0.0
-    else:
+    if signal.kind == STUCK and checks[HOLD]:
         hold = max(hold, 1.0)
+    elif hold > 1 and (signal.alarm or not (is_at_a_stop or signal.may_repeat)):
+        signal.kind = STUCK
+    else:
+        hold = 0.0
     signal.own_score = max(own, hold)
     signal.score = max(signal.own_score, shared)
 

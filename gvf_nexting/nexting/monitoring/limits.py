@@ -22,10 +22,11 @@ from gvf_nexting.nexting.readings import NEGLIGIBLE
 
 # Raising any of these gives fewer false alarms, and misses smaller faults.
 _SIGMAS = np.array([7.0, 6.0, 3.5, 3.0] * 2 + [7.0])  # a limit, in root mean squares of its check
+_EXPLAINED_SIGMAS = 4.5  # at least, for a signal whose errors come in bursts with the commands
 _MARGIN = 0.3  # times that is the limit in the check's highest values, and more on heavy tails
 _TOLERANCE = 0.1  # of a signal's spread: no smaller error counts
 _NOISES = np.array([5.0, 2.5, 1.3, 1.3] * 2 + [5.0])  # nor one of less than this times its noise
-_MISFIT = 20.0  # spreads of error that are allowed for each unit of the commands' leverage
+_MISFIT = 15.0  # spreads of error that are allowed for each unit of the commands' leverage
 _SLOWNESS = 2.0  # how much wider the limits of a signal are whose error is all slow
 _FEW_SPANS = 2.0  # a limit is doubled while it rests on this many spans
 # Until `freeze` says so, what came so far is not taken for all that a healthy robot does.
@@ -95,7 +96,8 @@ def update(tables: Tables, memory: Memory) -> None:
 def _error_limits(tables: Tables, memory: Memory) -> Floats:
     clock, (count, squares, peak) = tables.clock[0], memory.usual[..., :HOLD]
     sigma = np.sqrt(squares) + NEGLIGIBLE
-    limits = _SIGMAS * np.maximum(sigma, _MARGIN * peak * np.clip(peak / (4 * sigma), 1, 2))
+    sigmas = np.maximum(_SIGMAS, _EXPLAINED_SIGMAS * tables.signals["is_explained"][:, None, None])
+    limits = sigmas * np.maximum(sigma, _MARGIN * peak * np.clip(peak / (4 * sigma), 1, 2))
     ticks = count * np.minimum(tables.signals["interval"] / clock["tick"], 1)[:, None, None]
     few = _FEW_SPANS if clock["frozen"] else _FEW_SPANS_UNFROZEN
     # A livelier regime is allowed no less than a calmer one, which goes by it while little known.
@@ -110,6 +112,7 @@ def _update_waits(tables: Tables, memory: Memory, is_smooth: Array) -> None:
     count, _, peak = memory.usual[..., HOLD:]
     hold, gap = np.where(count < 100, np.inf, peak).transpose(2, 0, 1)
     tables.limits[:, :, HOLD] = np.maximum(8 + 3 * hold + hold**2, 0.5 * rate / interval)
+    tables.signals["may_repeat"] = tables.signals["is_explained"] & (peak[:, 1, 0] > 1)
     tables.limits[is_smooth | (tables.signals["spread"] == 0), 0, HOLD] = np.inf  # it may rest
     tables.limits[:, :, GAP] = np.maximum(3 * gap + 5 * interval, rate)
 

@@ -47,6 +47,7 @@ SIGNAL = np.dtype(
         ("is_explained", np.bool_),  # by the commands
         ("last_mean", np.float64),  # of the level in the last block
         ("record", np.float64),  # recent blocks that the reference foretold, less those it missed
+        ("may_repeat", np.bool_),  # it is read in steps, and steady commands would hold it on one
         ("misfit", np.float64),  # the error to allow for each unit of doubt
         ("stir", np.float64),  # a change that is far above the usual
         ("peers", np.int64, 2),
