@@ -113,7 +113,7 @@ def pump(data):
         raised, faulty = np.hstack([found[key] for found in alarms[runs]]), np.hstack(labels[runs])
         return 2 * (raised & faulty).sum() / (raised.sum() + faulty.sum()), raised[~faulty].mean()
 
-    parts = {"even runs (tuned on)": np.s_[::2], "odd runs": np.s_[1::2], "all 16": np.s_[:]}
+    parts = {"even runs": np.s_[::2], "odd runs": np.s_[1::2], "all 16": np.s_[:]}
     keys = [
         next((name, m) for m in MARGINS if score((name, m), np.s_[::2])[1] <= 0.13)
         for name in RIVALS
@@ -150,7 +150,7 @@ def healthy(data):
 
 def cost(_):
     lines = []
-    for n_signals, n_inputs in ((6, 0), (6, 2), (32, 0), (32, 6), (256, 6)):
+    for n_signals, n_inputs in ((6, 0), (6, 2), (32, 0), (32, 6), (128, 2)):
         names = [str(column) for column in range(n_signals + n_inputs)]
         signals, inputs = names[:n_signals], names[n_signals:]
         rows = np.random.default_rng(0).normal(size=(6000, len(names))).cumsum(axis=0)

@@ -117,6 +117,7 @@ class Monitor(Saveable):
             kept = [name for name in self.signals if name in wider.signals]
             old, new = ([each.signals.index(name) for name in kept] for each in (self, wider))
             copy_signals((self._tables, self._memory), (wider._tables, wider._memory), old, new)
+            reference.refit(wider._tables, wider._memory)
         wider._tables.clock["steps"] = self.steps
         wider._log = EventLog(**copy.deepcopy(self._log.state()))
         wider._catch_up()

@@ -19,6 +19,19 @@ def log(tmp_path):
     return write_log(tmp_path / "log.csv", ROWS)
 
 
+def test_events_are_listed_in_the_recordings_own_time(capsys, log, tmp_path):
+    rows = waves(6000, seed=1)
+    rows[4000:5000, 1] = rows[4000, 1]
+    faulty = write_log(tmp_path / "faulty.csv", rows, times=500 + np.arange(6000) / RATE)
+    (event,) = evaluate(capsys, log, faulty)["events"]
+    assert (event["signals"], event["kind"]) == (["noise"], "stuck")
+    assert event["recording"].endswith("faulty.csv")
+    times = event["start"], event["end"], event["time"]
+    assert times == pytest.approx((80.5, 100.5, 580.5), abs=0.1)
+    assert main(["evaluate", str(faulty)]) == 0
+    assert "stuck" in capsys.readouterr().out
+
+
 def test_scores_and_predictions_are_those_of_the_library(capsys, log, tmp_path):
     output = tmp_path / "out.csv"
     summary = evaluate(capsys, log, "--horizons", 0.2, "--max-horizon", 1, "--predictions", output)

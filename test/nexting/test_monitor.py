@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -126,6 +128,15 @@ def test_steps_runs_and_a_saved_copy_agree(tmp_path):
     resumed = Monitor.load(tmp_path / "monitor.npz")
     np.testing.assert_array_equal([resumed.step(row) for row in rows[7000:]], expected[7000:])
     assert resumed.events == whole.events != []
+
+
+def test_a_file_of_format_1_still_holds_its_reference():
+    monitor = Monitor.load(Path(__file__).parents[1] / "stored" / "monitor-1.npz")
+    rows = drive()[ONSET:]  # it saw the rows before these
+    rows[100:, GYRO] += 0.3
+    alarms = monitor.run(rows)
+    assert not alarms[:100].any()
+    assert alarms[150:, GYRO].all()
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])

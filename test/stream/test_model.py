@@ -88,3 +88,4 @@ def test_a_file_of_format_1_still_opens_and_forecasts():
     results = model.run(ROWS[500:, :1])
     assert_allclose(results.forecasts[:-10, 1, 0], ROWS[510:, 0], atol=0.05)
     assert np.isfinite(results.answers["peak"]).all()
+    assert (model.monitor.signals, model.monitor.steps) == (["a"], len(ROWS) - 500)  # a new one

@@ -27,7 +27,7 @@ from gvf_nexting.nexting.readings import LARGEST_READING, clip
 KINDS = ("jump", "shift", "drift", "stuck", "silent")
 BRIEF, SHIFT, DRIFT, STUCK, SILENT = range(5)
 _NEW_LEVERAGE = 0.5  # higher judges commands that are less like any before
-_RELEASE = 0.6  # the score below which an alarm may end; higher ends it sooner, and flickers
+_RELEASE = 0.6  # share of its size below which a small alarm may end; higher makes it flicker
 _WIND_UP = 1.5  # limits that a mean may reach; higher keeps an alarm on for longer after its fault
 _CALM = (0.5, 8.0)  # seconds that end a brief and a long alarm; higher joins more into one
 _DISTRUST = 60.0  # the most seconds unlearned after an alarm; higher suits rarer symptoms
@@ -225,7 +225,7 @@ def _update_alarm(signal: Record, clock: Record, is_known: bool) -> bool:
     if signal.kind != BRIEF:
         signal.distrust = min(signal.distrust + 2, _DISTRUST * clock.rate)
     signal.blame += min(signal.own_score, 3.0) + 0.1 * min(signal.score, 3.0)
-    if signal.score > _RELEASE:
+    if signal.score > min(_RELEASE * signal.size, 1.0):
         signal.calm, signal.effort = 0.0, clock.efforts[1]
     else:  # a weak motor does not show at rest, nor a small shift while the commands swing
         could_show = clock.efforts[1] >= 0.7 * signal.effort and clock.regimes[2] < 4

@@ -30,14 +30,20 @@ def learn(tables: Tables, memory: Memory) -> None:
         trusted = (signals["tainted"] == 0) & (signals["distrust"] == 0)
         trusted &= ~signals["is_explained"] | (signals["unease"] < _UNEASY)
         _remember(tables, memory, memory.block[: clock["waiting"]], trusted)
-        _fit(tables, memory)
         limits.remember(tables, memory, trusted, clock["waiting"] / _MEMORY)
-        limits.update(tables, memory)
+        refit(tables, memory)
     memory.block[: clock["filled"]] = tables.block[: clock["filled"]]
     memory.tally[:], tables.tally[:] = tables.tally, 0.0
     signals["tainted"] -= signals["tainted"] > 0
     clock["waiting"], clock["filled"] = clock["filled"], 0
     clock["block"] = min(max(memory.gram[0, 0] // _BLOCKS, _SHORTEST_BLOCK), LONGEST_BLOCK)
+
+
+def refit(tables: Tables, memory: Memory) -> None:
+    """Work out the reference and the limits from all that is remembered."""
+    if memory.gram[0, 0]:
+        _fit(tables, memory)
+        limits.update(tables, memory)
 
 
 def _remember(tables: Tables, memory: Memory, block: Floats, trusted: Array) -> None:

@@ -135,14 +135,12 @@ def new_tables(n_signals: int, wraps: Array, rate: float) -> tuple[Tables, Memor
 def copy_signals(
     old: tuple[Tables, Memory], new: tuple[Tables, Memory], signals: list[int], places: list[int]
 ) -> None:
-    """Copy what was learned of the commands, and of these signals. Peers are chosen afresh."""
+    """Copy what was learned of the commands, and of these signals."""
     (tables, memory), (wider, wider_memory) = old, new
-    for name in ("clock", "commands", "features", "precision"):
+    for name in ("clock", "commands", "features"):
         getattr(wider, name)[:] = getattr(tables, name)
-    for name in ("signals", "weights", "limits"):
-        getattr(wider, name)[places] = getattr(tables, name)[signals]
+    wider.signals[places] = tables.signals[signals]
     wider.clock["filled"] = wider.clock["waiting"] = 0
-    wider.signals["peers"] = wider.signals["peer_weights"] = 0
     wider_memory.gram[:], wider_memory.cross[places] = memory.gram, memory.cross[signals]
     wider_memory.slopes[places] = memory.slopes[signals]
     wider_memory.usual[:, places] = memory.usual[:, signals]
