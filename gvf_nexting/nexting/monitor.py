@@ -89,7 +89,7 @@ class Monitor(Saveable):
                 f"{self.steps} steps are too few to tell what is normal; freeze later"
             )
         tables.clock["frozen"] = True
-        for name in ("alarm", "score", "own_score", "unease", "tainted", "distrust"):
+        for name in ("alarm", "score", "own_score", "unease", "bias", "tainted", "distrust"):
             tables.signals[name] = 0
         for _ in range(2):
             reference.learn(tables, self._memory)

@@ -162,6 +162,9 @@ def _check(tables: Tables, s: int, is_known: bool, n_resting: int) -> None:
         score = _score(tables, s, clock.regimes[k], c, allowed)
         own, shared = (max(own, score), shared) if is_own else (own, max(shared, score))
         slow = max(slow, min(score, 1.0)) if k > 1 else slow
+        if c == GIVEN_PEERS - 1:
+            signed = np.sign(checks[c]) * min(score, 1.0)
+            signal.bias += (signed + 1e-9 - signal.bias) / (4 * _UNEASE_SPAN * readings_per_tick)
         if k and score > _WIND_UP:
             checks[c] *= _WIND_UP / score
     if is_known:

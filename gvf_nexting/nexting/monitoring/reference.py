@@ -28,7 +28,8 @@ def learn(tables: Tables, memory: Memory) -> None:
     clock, signals = tables.clock[0], tables.signals
     if clock["waiting"]:
         trusted = (signals["tainted"] == 0) & (signals["distrust"] == 0)
-        trusted &= ~signals["is_explained"] | (signals["unease"] < _UNEASY)
+        creeps = (signals["unease"] > _UNEASY) | (abs(signals["bias"]) > _UNEASY / 2)
+        trusted &= ~(signals["is_explained"] & creeps)
         _remember(tables, memory, memory.block[: clock["waiting"]], trusted)
         limits.remember(tables, memory, trusted, clock["waiting"] / _MEMORY)
         refit(tables, memory)

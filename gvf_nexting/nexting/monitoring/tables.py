@@ -57,6 +57,7 @@ SIGNAL = np.dtype(
         ("score", np.float64),
         ("own_score", np.float64),  # of the checks that no other signal enters
         ("unease", np.float64),  # the long mean of the slow checks' scores
+        ("bias", np.float64),  # a longer one, of the slowest's score with its sign
         ("rising", np.float64),  # for how long the score has been over half, before the alarm
         ("duration", np.float64),
         ("calm", np.float64),  # since the score was last high
