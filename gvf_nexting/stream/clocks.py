@@ -34,6 +34,7 @@ CLOCK = np.dtype(
             "drift",  # the windows in a row in which the delay rose (+) or fell (-)
             "doubted_until",
             "rewound_at",
+            "is_command",
         )
     ]
 )

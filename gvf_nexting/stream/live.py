@@ -16,6 +16,7 @@ from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.rate_meter import RateMeter
 from gvf_nexting.stream.scheduler import Steps, StepScheduler
 from gvf_nexting.stream.settings import MAX_RATE, NextingSettings
+from gvf_nexting.stream.signals.commands import drives
 from gvf_nexting.stream.signals.expansion import Columns
 from gvf_nexting.stream.signals.extractors import RowExtractor
 from gvf_nexting.stream.signals.messages import Message, stamp_of
@@ -208,7 +209,8 @@ class LiveStream:
         mode = scheduling.TRIGGERED if trigger else scheduling.PACED
         if not self.rate:
             mode |= scheduling.EVERY_MESSAGE
-        scheduler = StepScheduler(len(model.columns), len(topics), rate, mode)
+        commands = [drives(topic, types.get(topic, "")) for topic in topics]
+        scheduler = StepScheduler(len(model.columns), len(topics), rate, mode, commands)
         plan = self.lookahead.plan if self.lookahead else None
         self.lookahead = Lookahead(model.forecaster, scheduler)
         if self._history is not None:

@@ -13,6 +13,7 @@ from gvf_nexting.common.phrases import counted, listed
 from gvf_nexting.stream import scheduling
 from gvf_nexting.stream.columns import Selection
 from gvf_nexting.stream.scheduler import StepScheduler
+from gvf_nexting.stream.signals.commands import drives
 from gvf_nexting.stream.timing import Pace, default_rate
 
 _MAX_OVERSAMPLING = 1000
@@ -105,7 +106,8 @@ class RowStream:
 
     def _chunks(self) -> Iterator[Chunk]:
         width = len(self._is_present)
-        scheduler = StepScheduler(width, max(len(self.types), 1), self.rate, self._mode)
+        commands = [drives(topic, kind) for topic, kind in self.types.items()]
+        scheduler = StepScheduler(width, max(len(self.types), 1), self.rate, self._mode, commands)
         for messages, values, progress in self._recording.messages(self._selection):
             if values.shape[1] < width:
                 values, found = np.full((len(values), width), np.nan), values

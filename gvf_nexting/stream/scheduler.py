@@ -26,11 +26,15 @@ class StepScheduler:
     """Its steps do not depend on how the messages are divided among calls.
 
     `mode` is one of `scheduling`'s. Topics are numbered from 0, and times are in nanoseconds.
+    `commands` says which topics are commands, for which no step waits.
     """
 
-    def __init__(self, n_columns: int, n_topics: int, rate: float, mode: int) -> None:
+    def __init__(
+        self, n_columns: int, n_topics: int, rate: float, mode: int, commands: Sequence[bool] = ()
+    ) -> None:
         states = np.zeros(1, scheduling.STATE)
         topics, self._tracks = np.zeros(n_topics, clocks.CLOCK), _new_tracks(n_columns + 1)
+        topics["is_command"][: len(commands)] = commands
         for name in "now", "due", "stepped", "newest":
             states[name] = NO_STAMP
         states["mode"], states["period"] = mode, round(1e9 / rate)

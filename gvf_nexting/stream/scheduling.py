@@ -317,6 +317,8 @@ def _waits(
             continue
         expected = track.heard + track.spacing
         is_alive |= expected >= latest
+        if not is_pacer and track.clock >= 0 and topics[track.clock].is_command:
+            continue  # its sender may be waiting for this step
         wait = int(1.5 * topics[track.clock].jitter) if track.clock >= 0 else 0
         if track.clock >= 0 and topics[track.clock].reorders and now < until + wait:
             return True

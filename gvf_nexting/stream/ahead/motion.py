@@ -129,6 +129,8 @@ class MotionPredictor:
             self._pace = change[POSE] / interval
             self._pace[:3] = self._pace[:3] @ rotations.matrices(change[ORIENTATION] / 2)
             self._vote(last.rates, motion.rates)
+            if self._doubted:
+                self._trials.clear()
             while self._trials and (due := self._trials[0].due) <= motion.time:
                 outcome = last.changed(change * max(due - last.time, 0) / interval, due)
                 self._learn(self._trials.popleft(), outcome)
