@@ -25,6 +25,7 @@ def read(tmp_path, header, rows, **options):
         ("time,robot,x", "{t},r{k},{v}", IN_BLOCKS, "x[r0]"),
         ("time,Quelle,x", "{late},s{k},{v}", IN_TURN, "x[s0]"),
         ("time,Quelle,x", "{t},{k},{v}", IN_TURN, "x[Quelle=0]"),
+        ("time,Quelle,x", "{late},{k},{v}", IN_TURN, "x[Quelle=0]"),
         ("time,name,position", "{t},j{k},{v}", IN_TURN, "position[j0]"),
     ],
 )
@@ -53,12 +54,24 @@ def test_two_keys_make_a_series_together(tmp_path):
         ("id", lambda i: i // 50 % 3),
         ("phase", lambda i: ["swing", "stance"][i // 3 % 2]),
         ("contact", lambda i: i % 2),
+        ("sensor", lambda i: i * i % 97),
+        ("I", lambda i: i * i // 7 % 5),
+        ("motor", lambda i: ["on", "off"][i // 20 % 2]),
     ],
 )
 def test_a_label_of_one_source_is_no_key(tmp_path, name, cell):
     rows = (f"{i / 50},{VALUES[i, 0]},{cell(i)}" for i in range(COUNT))
     stream = read(tmp_path, f"time,x,{name}", rows)
     assert stream.signals[0] == "x" and stream.rows[:, 0].tolist() == VALUES[:, 0].tolist()
+
+
+def test_a_slow_series_among_fast_ones_and_repeats_are_seen(tmp_path):
+    rows = [
+        f"{i / 50},{'fast' if i % 25 else 'slow'},{VALUES[i, 0 if i % 25 else 1]}"
+        for i in range(COUNT)
+    ]
+    stream = read(tmp_path, "time,sensor,x", [*rows, rows[-1]])
+    assert stream.signals == ("x[slow]", "x[fast]") and "Left out 1 row" in stream.text
 
 
 def test_the_user_has_the_last_word(tmp_path):

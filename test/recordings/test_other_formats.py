@@ -16,6 +16,8 @@ from mcap.writer import Writer
 from pyulog import ULog
 
 from gvf_nexting import NextingError
+from gvf_nexting.recordings.bags.playlist import Playlist
+from gvf_nexting.recordings.opening import open_bag
 
 STEPS = np.arange(60)
 YAWS = STEPS / 100
@@ -271,3 +273,9 @@ def test_two_arms_in_a_csv_echo_are_refused(tmp_path, other, cause):
     text = "".join(f"7,{i * 10**7},,{other if i % 2 else 'a,b,1,2,,'}\n" for i in range(60))
     with pytest.raises(NextingError, match=cause):
         read_echo(tmp_path, text)
+
+
+def test_an_echo_is_not_played(tmp_path):
+    (tmp_path / "odom.txt").write_text(echo([odometry(i) for i in range(3)]))
+    with open_bag(tmp_path) as bag, pytest.raises(NextingError, match="recorded as text"):
+        Playlist(bag)

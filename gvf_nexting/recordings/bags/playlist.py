@@ -39,6 +39,8 @@ class Playlist:
                     f"Left out {listed(others)}: only standard sensors are published, unless "
                     "named with --topics."
                 )
+        for source in [s for s in self.sources if s.channel.encoding == "json"]:
+            self.drop(source, "it was recorded as text, not as ROS messages")
         self._require_some()
 
     def drop(self, source: Source, reason: str) -> None:

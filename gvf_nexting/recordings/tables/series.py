@@ -35,6 +35,7 @@ class Split:
         asked: Sequence[str] | None,
     ) -> None:
         self._store = store
+        self.repeats = 0  # rows that have the time of the one before in their series
         self._labels = {name: texts for name, texts in labels.items() if name not in numbers}
         known = [*self._labels, *numbers]
         if unknown := set(asked or ()).difference(known):
@@ -64,16 +65,14 @@ class Split:
         return [label_column(name) if name in self._labels else name for name in names]
 
     def _find(self, known: Sequence[str], values: Sequence[str]) -> list[str]:
-        time = self._store.time
-        shares_times = time.rises + time.falls < 0.8 * time.readings
-        suspects = [n for n in known if shares_times or n in self._labels or _KEY.fullmatch(n)]
+        suspects = known[:_MAX_SUSPECTS]
         if not suspects or not values:
             return []
-        names = list(dict.fromkeys([*suspects[:_MAX_SUSPECTS], *values[:_MAX_SUSPECTS]]))
+        names = list(dict.fromkeys([*suspects, *values[:_MAX_SUSPECTS]]))
         stamps, cells = self._store.sample(self._stored(names))
         columns = dict(zip(names, cells, strict=True))
         keys: list[str] = []
-        for name in sorted(suspects[:_MAX_SUSPECTS], key=lambda name: not _KEY.fullmatch(name)):
+        for name in sorted(suspects, key=lambda name: not _KEY.fullmatch(name)):
             others = {n: columns[n] for n in values[:_MAX_SUSPECTS] if n != name and n not in keys}
             if others and _is_key(name, name in self._labels, stamps, columns[name], others):
                 keys.append(name)
@@ -115,6 +114,7 @@ class Split:
             own = events.topics == series
             cells = np.full((len(stamps), len(self._values)), np.nan)
             cells[places[own]] = events.values[own]
+            self.repeats += int(np.count_nonzero(np.diff(places[own]) == 0))
             columns.update(zip(self._names[series], cells.T, strict=True))
         return stamps, columns
 
@@ -126,19 +126,28 @@ def _is_key(
 
     A mode or a state also takes few values, but the rows around its changes are of one source.
     """
+    if not np.isfinite(keys).all() or np.any(keys % 1):
+        return False
     is_named, distinct = bool(_KEY.fullmatch(name)), len(np.unique(keys))
-    if not 1 < distinct <= len(keys) / 3 or np.any(keys % 1 != 0):
+    if not 1 < distinct <= len(keys) / 3:
         return False
     changes, waits = keys[1:] != keys[:-1], np.diff(stamps)
-    is_tidy = is_text and "value" in map(str.lower, others)
-    if is_named and (is_tidy or changes.mean() > 0.25 or np.mean(waits[changes] < 0) > 0.3):
-        return True  # or else they take turns, or come one after another
+    if is_named and np.mean(waits[changes] < 0) > 0.3:
+        return True  # one series comes after another
     if np.mean(waits == 0) > 0.2 and np.mean(changes[waits == 0]) > 0.95:
         # Unlike a reading under a coarse clock, it comes round again at each time.
         is_few = distinct <= 2 * np.unique(stamps, return_counts=True)[1].max()
-        if is_few and (is_text or np.any(stamps % 10**9)):
+        if is_few and (is_named or is_text or np.any(stamps % 10**9)):
             return True
-    takes_turns = changes.mean() > (0.005 if is_named else 0.25) and (is_named or is_text)
+    if not is_text and not (is_named and name.lower().endswith(("id", "instance"))):
+        # Numbers called sensor, motor or I may be readings, unless they keep to a round.
+        keeps_round = np.mean(keys[distinct:] == keys[:-distinct]) > 0.8 and changes.mean() > 0.8
+        return bool(keeps_round and (is_named or _is_smoother_apart(keys, list(others.values()))))
+    if is_named and (changes.mean() > 0.25 or "value" in map(str.lower, others)):
+        return True
+    # Between those of a fast source, a slow one's rows come singly.
+    singles = np.count_nonzero(changes[1:] & changes[:-1])
+    takes_turns = singles > max(changes.sum() / 3, 3) if is_named else changes.mean() > 0.25
     return bool(takes_turns and _is_smoother_apart(keys, list(others.values())))
 
 

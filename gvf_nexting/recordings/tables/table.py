@@ -30,7 +30,8 @@ from gvf_nexting.stream.signals.expansion import Signal, choose
 from gvf_nexting.stream.timing import Pace, topic_rate
 
 _BOOKKEEPING = re.compile(
-    r"(\b|_)(header[./]|(time)?stamp(\b|_)|seq$|n(ano)?secs?$|covariance)|^(episode|task|frame)_index$",
+    r"(\b|_)(header[./]|(time)?stamp(\b|_)|seq$|n(ano)?secs?$|covariance)"
+    r"|^(episode|task|frame)_index$",
     re.IGNORECASE,
 )
 _COUNTER = re.compile(
@@ -96,9 +97,8 @@ class Table(Recording):
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         names = (*selection.columns.signals, *selection.columns.inputs)
-        for done, (stamps, values) in enumerate(
-            self._store.blocks([selection.pace.name, *names]), 1
-        ):
+        blocks = self._store.blocks([selection.pace.name, *names])
+        for done, (stamps, values) in enumerate(blocks, 1):
             chosen, paces = values[1:].T, ~np.isnan(values[0])
             events = Events(stamps, np.zeros(len(stamps), np.intp), paces, chosen)
             yield Batch(events[paces | ~np.isnan(chosen).all(axis=1)], done / len(self._store))
@@ -108,14 +108,12 @@ class Table(Recording):
         offered = [name for name in self.columns if name not in self._replaced]
         numbers = [name for name in offered if not self._is_bookkeeping(name)] or offered
         signals = [name for name in numbers if not drives(name)] or numbers
-        skipped = {
-            "stamps, counters and covariances": set(offered).difference(numbers),
-            "commands are not forecast, but can help as --inputs": set(numbers)
-            - {*signals, *inputs},
-        }
-        return signals, [
-            f"Skipped {listed(sorted(s), 6)}: {why}." for why, s in skipped.items() if s
-        ]
+        notes = []
+        if skipped := sorted(set(offered).difference(numbers)):
+            notes += [f"Skipped {listed(skipped, 6)}: stamps, counters and covariances."]
+        if skipped := sorted(set(numbers).difference(signals, inputs)):
+            notes += [f"Skipped {listed(skipped, 6)}: commands, which can help as --inputs."]
+        return signals, notes
 
     def _stored(self, blocks: Iterable[Rows]) -> ColumnStore:
         return ColumnStore(self._cleanup.enter_context(tempfile.TemporaryFile()), blocks)
@@ -132,6 +130,11 @@ class Table(Recording):
             self.note(
                 f"Took each {' and '.join(split.keys)} as a series of its own; if that is wrong, "
                 "use --split-by."
+            )
+        if split.repeats:
+            self.note(
+                f"Left out {counted(split.repeats, 'row')} for a later one with the same time in "
+                "the same series; if they differ in another column, add it to --split-by."
             )
         return split.keys
 
@@ -169,10 +172,9 @@ class Table(Recording):
                 )
         if skipped:
             self.note(f"Skipped {listed(skipped)}: text.")
-        if empty := [
-            n for n in parser.names if n not in self._numeric and n not in parser.texts and "[" in n
-        ]:
-            self.note(f"Skipped {listed(empty, 6)}: never a finite number.")
+        blank = [n for n in parser.names if n not in self._numeric and n not in parser.texts]
+        if items := [name for name in blank if name.endswith("]")]:
+            self.note(f"Skipped {listed(items, 6)}: never a finite number.")
 
     def _is_bookkeeping(self, name: str) -> bool:
         counts = is_time_name(name) or _COUNTER.fullmatch(name)
