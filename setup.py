@@ -13,6 +13,7 @@ ROS_WHEELS = [
     "ros-nav-msgs",
     "ros-sensor-msgs",
     "ros-std-srvs",
+    "ros-visualization-msgs",
     "ros-trajectory-msgs",
 ]
 FORMATS = {"parquet": ["pyarrow>=14"], "ulog": ["pyulog>=1.0"]}

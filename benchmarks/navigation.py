@@ -35,17 +35,17 @@ PLANNERS = {
 maps_in = cache(load_maps)
 
 
-def start(occupancy, world, pose, seed, terrain=None, **settings):
-    navigator = Navigator(PlannerSettings(**settings), terrain=terrain)
+def start(occupancy, world, pose, seed, **settings):
+    navigator = Navigator(PlannerSettings(**settings))
     navigator.set_map(occupancy)
     return navigator, Robot(world, pose, seed)
 
 
-def drive_legs(navigator, robot, poses):
+def drive_legs(navigator, robot, poses, limit=600.0):
     """After a failure the robot is carried to the goal, so that every planner has the same legs."""
     results = []
     for goal in poses:
-        results.append(drive(navigator, robot, goal))
+        results.append(drive(navigator, robot, goal, limit))
         if not results[-1].arrived:
             robot.carry_to(goal)
             for _ in range(25):
@@ -77,10 +77,10 @@ def run_scenario(folder, kind, name, seed):
     case = scenario(maps_in(folder)[name], kind, PRACTICE + TESTS, np.random.default_rng(seed))
     outcomes = {}
     for planner, settings in PLANNERS.items():
-        occupancy, terrain = case.truth() if planner == "told the truth" else (case.occupancy, None)
+        occupancy = case.truth() if planner == "told the truth" else case.occupancy
         poses = case.poses if settings.get("learning", True) else case.poses[PRACTICE:]
         world = world_of(case.occupancy, [case.feature])
-        navigator, robot = start(occupancy, world, poses[0], seed, terrain, **settings)
+        navigator, robot = start(occupancy, world, poses[0], seed, **settings)
         tests = drive_legs(navigator, robot, poses[1:])[-TESTS:]
         rows = [
             (result.seconds, result.predicted, reached(result, goal))

@@ -11,8 +11,6 @@ from scipy import ndimage
 
 from gvf_nexting.common.errors import NoPath
 from gvf_nexting.planning.driving.geometry import Pose
-from gvf_nexting.planning.driving.learning.experience import TILE
-from gvf_nexting.planning.driving.learning.terrain import Terrain, pace_of
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE, OCCUPIED, OccupancyMap
 from gvf_nexting.planning.planner import Planner
@@ -130,19 +128,8 @@ class Scenario:
     poses: list  # the start, then goals on alternate sides of the feature
 
     def truth(self):
-        """The map and the terrain for a navigator that is told about the feature."""
-        if isinstance(self.feature, Barrier):
-            return with_solid(self.occupancy, [self.feature]), None
-        area, world = self.feature.area, world_of(self.occupancy, [self.feature])
-        span = np.arange(-10, 11)
-        tiles = np.stack(np.meshgrid(span, span), -1).reshape(-1, 2)
-        tiles += np.floor(np.array([area.x, area.y]) / TILE).astype(int)
-        # A tile that the feature touches counts as covered, or routes would clip its rim.
-        centre, offsets = np.array([area.x, area.y]), (tiles + 0.5) * TILE - (area.x, area.y)
-        tiles = tiles[np.linalg.norm(offsets, axis=1) <= area.radius + TILE / 2]
-        traction = np.full(len(tiles), world.speed_factor(*centre))
-        drift = np.full(len(tiles), complex(*world.drift(*centre)) / SPEED)
-        return self.occupancy, Terrain(tiles, pace_of(traction, drift))
+        """The map for a navigator that is told to keep off the feature."""
+        return with_solid(self.occupancy, [self.feature])
 
 
 def scenario(occupancy, kind, trips, rng):

@@ -61,7 +61,7 @@
     # false plans on the learned values without inferring dynamics from them, for comparison.
     inference: true
     # Seconds of driving in which evidence loses half its weight.
-    memory: 900.0
+    memory: 1800.0
     # Where what it learned is saved, and loaded from at start. It keeps up to 32 places.
     # Empty is $ROS_HOME/gvf_nexting/NAMESPACE/planner-domainN.npz, where ROS_HOME defaults to
     # ~/.ros and N is the ROS domain.

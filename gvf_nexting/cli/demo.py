@@ -11,7 +11,7 @@ from gvf_nexting.ros.executables import import_ros_module
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--trips", type=int, default=5, metavar="N", help="trips across the rooms (default: 5)"
+        "--trips", type=int, default=7, metavar="N", help="trips across the rooms (default: 7)"
     )
     parser.add_argument(
         "--picture",
@@ -31,11 +31,15 @@ def run(args: argparse.Namespace) -> None:
     from gvf_nexting.cli.demo_view import View
     from gvf_nexting.common import storage
     from gvf_nexting.sim.demo_picture import draw_trips
+    from gvf_nexting.sim.demo_world import SHUT_TRIP
 
     with View(args.trips, demo.REAL_TIME_FACTOR) as view:
         record = demo.run_demo(args.trips, view.show)
-    first, *later = record.trips[::2]  # those that went the same way
-    shown = {"First route": first} | ({"Learned route": later[-1]} if later else {})
+    shown = {"First route": record.trips[0]}
+    if args.trips >= SHUT_TRIP:
+        shown["Door shut"] = record.trips[SHUT_TRIP - 1]
+    if same_way := [t for t in record.trips[2::2] if t is not shown.get("Door shut")]:
+        shown["Learned route"] = same_way[-1]
     view.summarise(record, shown)
     with storage.replacing(picture) as draft, draft.open("wb") as file:
         draw_trips(shown, file)

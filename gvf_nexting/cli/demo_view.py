@@ -19,7 +19,8 @@ class View:
         self._trips, self._printed = trips, 0
         self._console.print(
             f"A simulated robot crosses two rooms at {real_time_factor:g} times real time. "
-            "It knows the map, but not the carpet in the nearer doorway. Ctrl-C stops it.\n"
+            "It knows the map, but not the carpet in the nearer doorway, nor that the farther one "
+            "is sometimes shut. Ctrl-C stops it.\n"
         )
 
     def __enter__(self) -> "View":
@@ -44,8 +45,8 @@ class View:
 
     def summarise(self, record: Record, shown: dict[str, TripRecord]) -> None:
         self._console.print(_table(record))
-        first, *later = shown.values()
-        for trip in later:
+        first = shown["First route"]
+        if trip := shown.get("Learned route"):
             self._console.print(
                 f"The same crossing took {first.seconds:.0f} s at first, "
                 f"and {trip.seconds:.0f} s at the end."

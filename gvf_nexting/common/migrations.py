@@ -9,6 +9,8 @@ Forecaster, a Horde or Questions names its own version, so a file that embeds on
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from gvf_nexting.common.errors import NextingError
 
 State = dict[str, Any]  # arrays and JSON values, nested in dicts and lists
@@ -66,6 +68,43 @@ def _questions_2(state: State) -> State:
     return {**state, **added, "version": 3, "questions": asked}
 
 
+def _planner_model_2(state: State) -> State:
+    """Values on tiles become tries, which are learned from once the place's map is known."""
+    none = np.empty(0)
+    names = "weight tried_at hindered_at hindered surprise first_hand felt n_goals reward q v"
+    blank: State = dict.fromkeys(names.split(), none) | {"places": none.astype(complex)}
+    blank |= {"clock": 0.0, "retry_after": 0.0}
+    return {
+        "places": [
+            {"walls": place["walls"], "experience": blank | _tries_of_tiles(**place["experience"])}
+            for place in state["places"]
+        ]
+    }
+
+
+def _tries_of_tiles(tiles: Any, rows: Any, actions: Any, values: Any, weights: Any) -> State:
+    """Tiles were 0.25 m wide, with 16 headings, and values for the 25 goals around on open floor.
+
+    A move was put down to traction and drift, which held on every heading, and so it does here.
+    """
+    goals = (np.arange(-2, 3)[:, None] + 1j * np.arange(-2, 3)).ravel()
+    ones = np.ones((25, 1))
+    bellman = np.block([[-np.abs(goals[:, None] - goals), ones], [ones.T, np.zeros((1, 1))]])
+    solved = np.linalg.solve(bellman, np.vstack([values.T, np.ones(len(values))]))
+    angles, stall = actions * np.pi / 8, np.maximum(-1 - solved[-1], 0.0) * weights
+    made_good = goals @ solved[:-1] / np.exp(1j * angles)
+    usual = max(np.median(np.append(made_good.real[stall < 0.01], np.ones(40))), 0.05)
+    traction, drift = made_good.real / usual, made_good.imag / usual
+    centres, tries = (tiles[rows] + 0.5) * 0.25, []
+    for turn, help_ in enumerate([0, 1, 0, -1]):
+        crabbing = np.sqrt(np.maximum(traction**2 - drift**2, 0.0))
+        speed = np.maximum(traction + help_ * drift if help_ else crabbing, 0.05)
+        pace = np.where(stall < 0.01, 1 / speed, 1 + stall)
+        rows = np.column_stack([centres, angles + turn * np.pi / 2, pace, np.minimum(weights, 1.0)])
+        tries.append(rows[pace > 1.2])
+    return {"imported": np.concatenate(tries), "paces": np.full(40, 1 / usual)}
+
+
 def _renamed(state: State, **names: str) -> State:
     return {names.get(key, key): value for key, value in state.items()}
 
@@ -78,6 +117,7 @@ def _rename_fields(tables: State, key: str, **names: str) -> None:
 # (kind, version) -> a function from a state of that version to a new state of the next.
 STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("planner model", 1): lambda state: {"places": [state]},  # it held one place
+    ("planner model", 2): _planner_model_2,
     ("forecaster", 1): _forecaster_1,
     ("forecaster", 2): _forecaster_2,
     ("Horde", 1): _horde_1,

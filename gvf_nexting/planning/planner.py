@@ -195,7 +195,7 @@ class Planner:
         """Multiply the time it takes to leave these cells, and reset every other cell's to 1.
 
         `pace` is one number, one for each cell, or (cells, 8) with one for each direction: k is
-        k * 45° from the map's x axis. It is clipped to the range from 0.1 to 1,000.
+        k * 45° from the map's x axis. It is clipped to the range from 0.1 to 10,000.
         """
         rows, cols = self._cells(rows, cols)
         pace = np.asarray(pace, np.float64)

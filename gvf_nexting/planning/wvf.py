@@ -13,6 +13,7 @@ from gvf_nexting.common import storage
 from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.common.errors import NextingError, NoPath
 from gvf_nexting.planning.world.inference import infer_transition
+from gvf_nexting.planning.world.learning import learn
 from gvf_nexting.planning.world.sweeps import Dynamics, repair, solve
 from gvf_nexting.planning.world.tasks import Task, checked_index
 
@@ -206,17 +207,13 @@ class WorldValueFunction:
 
     def _learn(self, state: int, action: int, reward: float, next_state: int) -> bool:
         """Q-learning for every goal, with step size 1/n. False if the step taught nothing."""
-        q, target = self._q[:, state, action], reward + self._v[:, next_state]
-        self._tries[state, action] += 1
-        tries = self._tries[state, action]
-        self._rewards[state, action] += (reward - self._rewards[state, action]) / tries
-        if tries == 1:
-            q[:] = target
-        elif (q == target).all():
+        q, values, pair = self._q[:, state, action], self._v[:, next_state], (state, action)
+        self._tries[pair] += 1
+        repeated = self._tries[pair] > 1
+        if repeated and (q == reward + values).all():
             return False
-        else:
-            q += (target - q) / tries
-            self._certain = False
+        self._certain &= not repeated
+        self._rewards[pair] = learn(q, self._rewards[pair], reward, values, self._tries[pair])
         return True
 
     def _plan(self, state: int, action: int) -> None:

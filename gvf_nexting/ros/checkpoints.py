@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 from gvf_nexting.common import storage
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.ros.runtime import steady_clock
+from gvf_nexting.ros.services import serve_later
 
 Writer = Callable[[Path], None]
 
@@ -42,10 +43,7 @@ class Checkpoints:
                 self.problem = f"cannot write {path}: {error.strerror}; choose a writable place"
             node.create_timer(period, self._save_unless_busy, clock=steady_clock())
 
-        # The reply waits for the disk and the node must not, so the worker sends it. A coroutine
-        # could reply later too, but EventsExecutor fails on one in Jazzy and spins in Kilted.
-        service: Any = node.create_service(Trigger, "~/save", lambda _, response: response)
-        self._reply, service.send_response = service.send_response, self._save_and_reply
+        serve_later(node, Trigger, "~/save", self._on_save)
 
     def load(self, read: Callable[[Path], storage.Loaded]) -> storage.Loaded | None:
         """What the checkpoint holds, or the one before it if it is damaged, or None if new."""
@@ -67,12 +65,13 @@ class Checkpoints:
         if self.automatic and (self._saving is None or self._saving.done()):
             self._save()
 
-    def _save_and_reply(self, response: Trigger.Response, header: Any) -> None:
-        def reply(saving: Future[tuple[bool, str]]) -> None:
-            response.success, response.message = saving.result()
-            self._reply(response, header)
+    def _on_save(self, _: Trigger.Request, response: Trigger.Response) -> Future[Any]:
+        saving = self._save()
 
-        self._save().add_done_callback(reply)
+        def answer() -> None:
+            response.success, response.message = saving.result()
+
+        return self._worker.submit(answer)
 
     def _save(self) -> Future[tuple[bool, str]]:
         self._saving = self._worker.submit(self._write, self._snapshot())

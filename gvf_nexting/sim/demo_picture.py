@@ -1,4 +1,4 @@
-"""The demo's first route beside the one that it learned."""
+"""The demo's first route beside later ones, with what it had learned by each."""
 
 from itertools import pairwise
 from typing import BinaryIO
@@ -11,27 +11,28 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from gvf_nexting.sim.demo_record import TripRecord
-from gvf_nexting.sim.demo_world import BIN_AREA, CARPET_AREA, HEIGHT, WIDTH, demo_world
+from gvf_nexting.sim.demo_world import BIN_AREA, CARPET_AREA, DOOR, HEIGHT, WIDTH, demo_world
 
 SPEEDS = LinearSegmentedColormap.from_list("speeds", ["#c1121f", "#7b4fa3", "#0077b6"])
 
 
 def draw_trips(trips: dict[str, TripRecord], file: BinaryIO) -> None:
     """One panel for each titled trip, as a PNG."""
-    figure = Figure(figsize=(5 * len(trips), 3.4), dpi=100, layout="constrained")
+    figure = Figure(figsize=(4.4 * len(trips), 3.0), dpi=100, layout="constrained")
     top_speed = max(speed for trip in trips.values() for *_, speed in trip.track)
     for index, (title, trip) in enumerate(trips.items()):
         axes = figure.add_subplot(1, len(trips), index + 1)
         axes.set_title(f"{title}: {trip.metres:.1f} m in {trip.seconds:.0f} s")
-        _draw_world(axes)
+        _draw_world(axes, shut=title == "Door shut")
+        _draw_learning(axes, trip)
         line = _draw_track(axes, trip, top_speed)
     figure.colorbar(line, ax=figure.axes, label="speed, m/s", shrink=0.8)
     figure.savefig(file, format="png")
 
 
-def _draw_world(axes: Axes) -> None:
+def _draw_world(axes: Axes, shut: bool) -> None:
     world = demo_world()
-    cells = 2 * world.occupied + world.cells(BIN_AREA)
+    cells = 2 * world.occupied + (world.cells(BIN_AREA) | (world.cells(DOOR.area) & shut))
     colours = ListedColormap(["white", "#a8adb3", "#3b4046"])
     axes.imshow(cells, colours, origin="lower", extent=(0, WIDTH, 0, HEIGHT), interpolation="none")
     box = CARPET_AREA
@@ -40,7 +41,16 @@ def _draw_world(axes: Axes) -> None:
         (box.x0 + box.x1) / 2, box.y0 + 0.05, "unmapped carpet", ha="center", va="bottom", size=9
     )
     axes.text(BIN_AREA.x, BIN_AREA.y + 0.25, "unmapped bin", ha="center", size=9)
+    axes.text(WIDTH / 2, 3.4, "door", ha="center", size=9, color="white")
     axes.set_axis_off()
+
+
+def _draw_learning(axes: Axes, trip: TripRecord) -> None:
+    """An arrow for each step that is known to be slow, and the door's odds."""
+    lines = list(zip(trip.arrows[::2], trip.arrows[1::2], strict=True))
+    axes.add_collection(LineCollection(lines, colors="#b36b00", linewidths=1))
+    for x, y, text in trip.labels:
+        axes.text(x, y + 0.3, f"learned: {text}", ha="center", size=9, color="#8a5200")
 
 
 def _draw_track(axes: Axes, trip: TripRecord, top_speed: float) -> LineCollection:

@@ -1,4 +1,4 @@
-"""Two rooms with two doors between them. Behind the nearer door lies a carpet that no map shows."""
+"""Two rooms with two ways between them. The nearer has a carpet, and the farther a door."""
 
 import numpy as np
 
@@ -19,6 +19,8 @@ WALLS = (
 )
 CARPET_AREA = Box(2.1, 0.55, 3.9, 1.45)
 CARPET = SlowPatch(CARPET_AREA, factor=0.25)
+DOOR = Obstacle(Box(2.95, 2.1, 3.05, 3.3))
+SHUT_TRIP = 5  # the door is shut on this trip, and on each fifth one after it
 BIN_AREA = Disc(4.9, 2.1, 0.18)
 
 DEMO_START = Pose(0.9, 1.0, 0.0)
@@ -31,3 +33,18 @@ def demo_world() -> World:
     world.add(CARPET)
     world.add(Obstacle(BIN_AREA))
     return world
+
+
+class DemoDoor:
+    """Counts the trips between the demo's goals, to shut the door on some of them."""
+
+    def __init__(self, world: World) -> None:
+        self._world, self._trip = world, 1
+
+    def follow(self, robot: Pose) -> None:
+        if robot.distance(DEMO_GOALS[(self._trip - 1) % len(DEMO_GOALS)]) < 0.3:
+            self._trip += 1
+            if DOOR in self._world.features:
+                self._world.remove(DOOR)
+            elif self._trip % SHUT_TRIP == 0:
+                self._world.add(DOOR)

@@ -5,13 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gvf_nexting import PlannerSettings
+from gvf_nexting import OccupancyMap, PlannerSettings
 from gvf_nexting.common import storage
-from gvf_nexting.planning.driving.learning.experience import Stall
-from gvf_nexting.planning.driving.learning.memory import KIND, MAX_PLACES, VERSION, Memory
+from gvf_nexting.planning.driving.learning.attempts import Attempt
+from gvf_nexting.planning.driving.learning.memory import MAX_PLACES, Memory
 from gvf_nexting.planning.driving.learning.place import Place
+from gvf_nexting.planning.driving.learning.regions import RegionGraph
 
 STORED = Path(__file__).parents[1] / "stored"
+HALL = RegionGraph(
+    OccupancyMap(np.zeros((8, 200), np.int8), 0.25, (0, -1, 0)), np.ones((8, 200), bool)
+)
 
 
 def floor(number):
@@ -24,13 +28,16 @@ def opened(path):
 
 def stall(memory, place, *xs):
     memory.enter(place)
-    memory.events.extend(Stall(complex(x, 0), 1 + 0j) for x in xs)
+    memory.experience.bind(HALL)
+    for x in xs:
+        memory.experience.learn(Attempt(x + 0.1, x + 1.1, 20.0, 5.0, 0.0), set())
 
 
 def stalls(memory, place):
     """Where stalls are known, to the nearest 10 m."""
     memory.enter(place)
-    return set(np.round(memory.terrain().tiles[:, 0] * 0.25, -1).tolist())
+    memory.experience.bind(HALL)
+    return set(np.round(memory.hindrances().starts[:, 0], -1).tolist())
 
 
 @pytest.mark.parametrize("restarts", [False, True])
@@ -64,12 +71,6 @@ def test_a_truncated_file_gives_way_to_the_one_before_it(tmp_path):
     memory = opened(path)
     assert "model.npz.previous" in memory.warning
     assert stalls(memory, floor(1)) == {10}
-
-
-def test_the_first_format_opens_whole(tmp_path):
-    opened(STORED / "planner-model-1.npz").save(tmp_path / "model.npz")
-    (place,) = storage.load(tmp_path / "model.npz", KIND, VERSION)["places"]
-    np.testing.assert_equal(place, storage.load(STORED / "planner-model-1.npz", KIND, 1))
 
 
 def test_the_second_format_opens():

@@ -1,6 +1,5 @@
-"""A planner's grid, built from the map, the lidar's obstacles and the learned terrain."""
+"""A planner's grid, built from the map, the lidar's obstacles and the tolls of what was learned."""
 
-import math
 from functools import cached_property
 
 import numpy as np
@@ -8,13 +7,15 @@ from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.planning.driving.geometry import Pose
-from gvf_nexting.planning.driving.learning.experience import ACTIONS, TILE
-from gvf_nexting.planning.driving.learning.terrain import OPEN_FLOOR, Terrain
+from gvf_nexting.planning.driving.learning.regions import RegionGraph
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 from gvf_nexting.planning.planner import Planner
 
 MARGIN = 0.03  # metres that plans add to the radius, to stay outside the collision monitor
+STALL_RADIUS, SAME_BARRIER = 0.55, 1.5  # metres
+STALL_PACE = 3.0  # one stall is worth a detour of about 3 m
+ESCALATION = 4.0  # each further stall in the same place multiplies that
 MAPLESS_RESOLUTION = 0.05
 MAPLESS_BORDER = 2.0  # metres of open floor around everything, so that there is a way round it
 
@@ -35,7 +36,7 @@ class Layers:
             allow_unknown=settings.allow_unknown,
         )
         self._changed: NDArray[np.intp] = np.empty(0, np.intp)  # flat cells that differ from base
-        self._terrain = OPEN_FLOOR
+        self._paced = False
 
     @classmethod
     def around(cls, points: Floats, settings: PlannerSettings) -> "Layers":
@@ -60,10 +61,7 @@ class Layers:
         """Replace the obstacles. Where the robot stands is free, unless it is a mapped wall."""
         occupied = self._flat(points)
         occupied = occupied[~np.isin(occupied, self._flat(np.array([robot[:2]])))]
-        reach = self._radius + self.base.resolution
-        steps = np.arange(-reach, reach, self.base.resolution / 2)
-        square = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-        under = self._flat(square[np.hypot(*square.T) <= reach] + robot[:2])
+        under = self._flat(self._disc(self._radius + self.base.resolution) + robot[:2])
         under = under[self.base.cells.flat[under] == UNKNOWN]
 
         cells = np.unique(np.concatenate([self._changed, under, occupied]))
@@ -74,19 +72,26 @@ class Layers:
         self.planner.update(rows, cols, states)
         self._changed = np.concatenate([under, occupied])
 
-    def lay_terrain(self, terrain: Terrain) -> None:
-        if terrain is self._terrain:
+    def lay_tolls(self, graph: RegionGraph, tolls: Floats, stalls: NDArray[np.complex128]) -> None:
+        """Charge for actions, and for going near where the robot has stalled on this trip."""
+        if not (self._paced or tolls.any() or len(stalls)):
             return
-        self._terrain = terrain
-        # Points close enough together to land in every cell, however the map is turned.
-        count = math.ceil(TILE / self.base.resolution * (1.5 if self.base.origin[2] else 1.0))
-        steps = (np.arange(count) + 0.5) / count
-        inside = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-        rows, cols = self.base.cell_of((terrain.tiles[:, None] + inside) * TILE)
-        on_map = self.base.contains(rows, cols)
-        turns = self.base.origin[2] / math.tau + np.arange(8) / 8
-        pace = terrain.pace[:, np.round(turns * ACTIONS).astype(int) % ACTIONS]
-        self.planner.set_pace(rows[on_map], cols[on_map], pace[np.nonzero(on_map)[0]])
+        parts = [graph.borders(tolls)]
+        gaps = np.abs(stalls[:, None] - stalls)
+        repeats = (gaps < STALL_RADIUS / 2).sum(axis=1) - 1
+        for stall, near in zip(stalls, gaps < SAME_BARRIER, strict=True):
+            cells = self._flat(self._disc(STALL_RADIUS) + np.array([stall.real, stall.imag]))
+            pace = 1 + STALL_PACE * ESCALATION ** min(repeats[near].max(), 3)
+            parts.append((*np.divmod(cells, self.base.shape[1]), np.full((len(cells), 8), pace)))
+        rows, cols, paces = map(np.concatenate, zip(*parts, strict=True))
+        self.planner.set_pace(rows, cols, paces)
+        self._paced = len(rows) > 0
+
+    def _disc(self, radius: float) -> Floats:
+        """Points close enough together to land in every cell, however the map is turned."""
+        steps = np.arange(-radius, radius, self.base.resolution / 2)
+        square = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+        return np.asarray(square[np.hypot(*square.T) <= radius])
 
     def _flat(self, points: Floats) -> NDArray[np.intp]:
         rows, cols = self.base.cell_of(points)

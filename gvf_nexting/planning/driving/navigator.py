@@ -1,6 +1,7 @@
 """Drives a robot to goals, on plain values and an explicit clock."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,9 @@ from gvf_nexting.common.storage import PathLike
 from gvf_nexting.planning.driving import keepout
 from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
-from gvf_nexting.planning.driving.learning.experience import TILE
+from gvf_nexting.planning.driving.learning.attempts import TripEnd
+from gvf_nexting.planning.driving.learning.experience import Hindrances
 from gvf_nexting.planning.driving.learning.memory import Memory
-from gvf_nexting.planning.driving.learning.terrain import Terrain
 from gvf_nexting.planning.driving.perception.scan_matching import match, patches
 from gvf_nexting.planning.driving.perception.senses import Senses
 from gvf_nexting.planning.driving.route import Goal, Route
@@ -25,24 +26,23 @@ from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
 
 PARTING_ZEROS = 5  # commands after a trip ends, in case one is lost; then silence
+MAX_GOALS = 1000
 HELD_UP = 0.5  # seconds without a command, after which many drivers stop the wheels
 
 
 class Navigator:
     """Feed it a map, odometry, scans and goals, and send on what `command` returns.
 
-    Planning happens only in `work`, which may have a thread of its own, with `travel_times`.
-    `save` may be called from anywhere. Everything else belongs to one thread, and never waits.
-    A `terrain`, if given, is planned on in place of what is learned.
+    Planning happens only in `work`, which may have a thread of its own, with `plan` and
+    `travel_times`. `save` and `hindrances` may be called from anywhere. Everything else belongs to
+    one thread, and never waits.
     """
 
-    def __init__(
-        self, settings: PlannerSettings | None = None, *, terrain: Terrain | None = None
-    ) -> None:
+    def __init__(self, settings: PlannerSettings | None = None) -> None:
         self.settings = settings = settings or PlannerSettings()
         self._senses, self._monitor = Senses(settings), CollisionMonitor(settings)
         self._motion, self._memory = self._senses.motion, Memory(settings)
-        self._router = Router(settings, self._motion, self._memory, terrain)
+        self._router = Router(settings, self._motion, self._memory)
         self._map: OccupancyMap | None = None
         self._keepout: OccupancyMap | None = None
         self._trip: Trip | None = None
@@ -136,17 +136,26 @@ class Navigator:
 
     def set_goal(self, now: float, x: float, y: float, yaw: float | None = None) -> None:
         """Go to this pose in the map. With no `yaw`, any heading will do."""
-        if not Pose(x, y, yaw or 0.0).is_finite():
-            self.fail(f"the goal ({x}, {y}, {yaw}) is not finite")
+        self.set_goals(now, [(x, y, yaw)])
+
+    def set_goals(self, now: float, poses: Iterable[tuple[float, float, float | None]]) -> None:
+        """Go to whichever of these is soonest, by learned time. `route.goal` says which."""
+        goals = tuple(Goal(*pose) for pose in poses)
+        for x, y, yaw in goals:
+            if not Pose(x, y, yaw or 0.0).is_finite():
+                self.fail(f"the goal ({x}, {y}, {yaw}) is not finite")
+                return
+        if not 0 < len(goals) <= MAX_GOALS:
+            self.fail(f"{len(goals)} goals were given; give from 1 to {MAX_GOALS}")
             return
-        if self._keepout and keepout.is_in(self._keepout, x, y):
+        if (mask := self._keepout) and all(keepout.is_in(mask, x, y) for x, y, _ in goals):
             self.fail(f"the goal ({x:g}, {y:g}) is in a keep-out zone")
             return
         if self._trip:
-            self._trip.redirect(now, Goal(x, y, yaw))
+            self._trip.redirect(now, goals)
         else:
             self._senses.try_again(now)
-            self._trip = Trip(now, Goal(x, y, yaw), self.settings, self._senses, self._monitor)
+            self._trip = Trip(now, goals, self.settings, self._senses, self._monitor)
         self._crashed = ""
 
     def cancel(self) -> None:
@@ -183,10 +192,18 @@ class Navigator:
         route = self.route
         return route and self._router.travel_times(route.goal)
 
+    def plan(self, start: Pose, goal: Pose, tolerance: float = 0.0) -> Route:
+        """The route between any two places, in learned time, without driving it; or NoPath."""
+        return self._router.plan(start, Goal(*goal), tolerance)
+
+    def hindrances(self) -> Hindrances:
+        """What it has learned about this place that the map does not show."""
+        return self._memory.hindrances()
+
     def pace_map(self) -> tuple[Floats, Floats]:
-        """The centres (n, 2) of the tiles learned to be unusual, and their worst slowdown (n,)."""
-        terrain = self._memory.terrain()
-        return (terrain.tiles + 0.5) * TILE, terrain.pace.max(axis=1)
+        """The places (n, 2) where travel takes other than the usual time, and by what factor."""
+        starts, ends, slowdown, _ = self.hindrances()
+        return (starts + ends) / 2, slowdown
 
     def save(self, path: PathLike | None = None) -> None:
         """Write what was learned, by default to `model_file`."""
@@ -207,6 +224,7 @@ class Navigator:
             rehearsal.command(now)
             rehearsal.work()
         rehearsal.travel_times()
+        rehearsal._router.warm_up()
         wall = patches(Scan(2 / np.cos(np.linspace(-1, 1, 101)), -1.0, 0.02, 0.1, 5.0))
         match(wall, wall, IDENTITY)
 
@@ -219,8 +237,7 @@ class Navigator:
             command = trip.wait(elapsed, fault)
         else:
             command = trip.step(now, elapsed, sample, self._router.answer)
-        if self.settings.learning:
-            self._memory.events.extend(trip.events)
+        self._router.events.extend(trip.events)
         trip.events.clear()
         if trip.status.state in (State.ARRIVED, State.FAILED):
             self._end(trip.status)
@@ -238,5 +255,7 @@ class Navigator:
     def _end(self, status: Status) -> None:
         if self._trip:
             self._zeros_left = PARTING_ZEROS
+            if sample := self._motion.latest:
+                self._router.events.append(TripEnd(sample.position, sample.time))
         self._trip = self._router.request = None
         self._ending = status

@@ -26,6 +26,7 @@ class Route(NamedTuple):
     times: Floats  # seconds from the start to each point
     targets: NDArray[np.intp]  # for each point, the later one to steer for
     speeds: Floats  # m/s at each point; lower before a bend
+    plain_times: Floats  # as `times`, with nothing learned
 
     @classmethod
     def through(cls, goal: Goal, corners: Floats, times: Floats, max_speed: float) -> "Route":
@@ -37,7 +38,31 @@ class Route(NamedTuple):
         targets = np.minimum(np.arange(len(points)) + lookahead, len(points) - 1)
         speeds = np.minimum(lookahead * SPACING / LOOKAHEAD_TIME, max_speed)
         steps = np.diff(np.interp(even, along, times), prepend=0.0)
-        return cls(goal, points, np.cumsum(steps * max_speed / speeds), targets, speeds)
+        times = np.cumsum(steps * max_speed / speeds)
+        return cls(goal, points, times, targets, speeds, times)
+
+    @property
+    def line(self) -> NDArray[np.complex128]:
+        """The points as x + iy."""
+        return np.asarray(self.points[:, 0] + 1j * self.points[:, 1])
+
+    def nearest(self, point: complex) -> int:
+        return int(np.abs(self.line - point).argmin())
+
+    def parts_from(self, later: "Route") -> bool:
+        """Whether a route that was planned on the way along this one sets off another way."""
+        here, ahead = self.nearest(later.line[0]), round(CALM_LOOKAHEAD / SPACING)
+        return bool(abs(self.line[here:][:ahead][-1] - later.line[:ahead][-1]) > CALM_LOOKAHEAD)
+
+    def delayed(self, pace: float, places: NDArray[np.complex128], seconds: Floats) -> "Route":
+        """At this usual pace, and losing these seconds over the metre around each place."""
+        lost, half = np.zeros(len(self.points)), round(0.5 / SPACING)
+        for place, delay in zip(places[seconds != 0], seconds[seconds != 0], strict=True):
+            middle = self.nearest(place)
+            around = lost[max(middle - half, 1) : middle + half]
+            around += delay / max(len(around), 1)
+        steps = pace * np.diff(self.plain_times, prepend=0.0)
+        return self._replace(times=np.cumsum(np.maximum(steps + lost, steps / 4)))
 
 
 def _lookahead(points: Floats, farthest: float) -> NDArray[np.intp]:

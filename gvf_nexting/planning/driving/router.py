@@ -1,6 +1,7 @@
 """The slow half of navigation: keeping the world up to date, and planning through it."""
 
 import math
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,15 +13,23 @@ from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError, NoPath
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.layers import Layers
+from gvf_nexting.planning.driving.learning.attempts import Attempt, Event, TripEnd
+from gvf_nexting.planning.driving.learning.guide import Guide
 from gvf_nexting.planning.driving.learning.memory import Memory
 from gvf_nexting.planning.driving.learning.place import Place
-from gvf_nexting.planning.driving.learning.terrain import OPEN_FLOOR, Terrain
+from gvf_nexting.planning.driving.learning.regions import RegionGraph
 from gvf_nexting.planning.driving.perception.motion import Motion
 from gvf_nexting.planning.driving.perception.obstacles import Obstacles
 from gvf_nexting.planning.driving.perception.senses import Sighting
 from gvf_nexting.planning.driving.route import SPACING, Goal, Route
 from gvf_nexting.planning.driving.settings import PlannerSettings
-from gvf_nexting.planning.failures import GoalOffMap, StartBlocked, StartOffMap, Unreachable
+from gvf_nexting.planning.failures import (
+    GoalBlocked,
+    GoalOffMap,
+    StartBlocked,
+    StartOffMap,
+    Unreachable,
+)
 from gvf_nexting.planning.maps import OccupancyMap
 
 REPLAN_PERIOD = 0.5  # seconds, at least, between plans that obstacles prompt
@@ -28,16 +37,16 @@ IN_THE_WAY = 0.08  # metres beyond the robot's radius
 DETOUR = 2.0  # metres
 OPENING_PERIOD = 3.0  # seconds, at least, between looks for a better way
 OPENING = 4  # obstacle points that must go before a better way may have opened
-EVENTS_PER_LESSON = 50
 MAPLESS_RANGE = 100.0  # metres
 # Seconds out of sight after which an obstacle may have gone, so that a new goal ignores it.
 EXPIRY, MAPLESS_EXPIRY = 120.0, 600.0  # with no map, most obstacles are walls
+IN_SIGHT = 1.0  # and after which it is forgotten at the end of a trip that was learned from
 SUSPECT = 5.0  # seconds on either side of a jump in which the pose may be wrong
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    goal: Goal
+    goals: tuple[Goal, ...]  # whichever is soonest
     since: float  # when the goal was given
 
 
@@ -51,21 +60,19 @@ class Answer(NamedTuple):
 class Router:
     """Works in one thread. Others talk to it by replacing its public attributes, with no locks."""
 
-    def __init__(
-        self, settings: PlannerSettings, motion: Motion, memory: Memory, told: Terrain | None
-    ) -> None:
+    def __init__(self, settings: PlannerSettings, motion: Motion, memory: Memory) -> None:
         self.map: OccupancyMap | None = None
         self.mapless = not settings.use_map
         self.sighting: Sighting | None = None
         self.request: Request | None = None
         self.answer: Answer | None = None
-        self.terrain = told or OPEN_FLOOR
+        self.events: deque[Event] = deque()
 
         self._settings, self._motion, self._memory = settings, motion, memory
-        self._learns = settings.learning and told is None
         self._map: OccupancyMap | None = None
         self._sighting: Sighting | None = None
         self._layers: Layers | None = None
+        self._guide: Guide  # made with the layers
         self._obstacles = Obstacles(settings.robot_radius)
         self._jumped = -math.inf
         self._outdated, self._planned_at, self._most_obstacles = False, -math.inf, 0
@@ -79,8 +86,8 @@ class Router:
         if sighting is not None and sighting is not self._sighting:
             self._look(sighting)
             busy = True
-        if len(self._memory.events) >= EVENTS_PER_LESSON:
-            self._memory.learn()
+        while self.events:
+            self._learn(self.events.popleft())
         sample = self._motion.latest
         if request is None or sample is None or (self._map is None and not self.mapless):
             return busy
@@ -89,7 +96,10 @@ class Router:
             if is_new:
                 expiry = MAPLESS_EXPIRY if self._map is None else EXPIRY
                 self._obstacles.forget(self._obstacles.last_seen < request.since - expiry)
-                self._recall()
+                if self._map is None:
+                    self._recall()
+                if self._layers and self._sighting:
+                    self._guide.look(self._sighting)
             self.answer = self._answer(request, sample.pose)
             self._outdated, self._planned_at = self.answer.route is None, sample.time
             self._most_obstacles = len(self._obstacles.points)
@@ -99,25 +109,67 @@ class Router:
     def travel_times(self, goal: Goal) -> tuple[NDArray[np.float32], float, Pose] | None:
         if self._layers is None:
             return None
+        guide = self._guide
+        delays = guide.delays_to(complex(goal.x, goal.y))
+        self._layers.lay_tolls(guide.graph, delays.clip(0.0), np.empty(0, complex))
         try:
             seconds = self._layers.planner.travel_times((goal.x, goal.y))
         except NoPath:
             return None
-        seconds /= self.terrain.usual_speed
+        seconds *= guide.experience.usual_pace
         return seconds, self._layers.base.resolution, Pose(*self._layers.base.origin)
+
+    def plan(self, start: Pose, goal: Goal, tolerance: float) -> Route:
+        """Obstacles count only if they leave a way, since they may have gone by then."""
+        if self._map is None and not self.mapless:
+            raise NoPath("no map has arrived")
+        if not (start.is_finite() and math.isfinite(goal.x + goal.y + tolerance)):
+            raise NoPath("the start, the goal and the tolerance must be finite")
+        layers = self._layers_for((goal,), start)
+        with suppress(NoPath):
+            return self._route(layers, (goal,), start, self._obstacles.points, tolerance=tolerance)
+        return self._route(layers, (goal,), start, np.empty((0, 2)), tolerance=tolerance)
+
+    def warm_up(self) -> None:
+        """Compile the kernels that only a hindrance needs."""
+        if self._layers:
+            graph = self._guide.graph
+            graph.closed(np.zeros(self._layers.base.shape, bool))
+            self._layers.lay_tolls(graph, np.ones(len(graph.lengths)), np.empty(0, complex))
 
     def _take_map(self, occupancy: OccupancyMap) -> None:
         if self._map is None:  # until now, what passed for the map frame may have been another
             self._obstacles = Obstacles(self._settings.robot_radius)
-        self._map, self._layers, self._outdated = occupancy, None, True
+        self._map, self._outdated = occupancy, True
         self._memory.enter(Place.of_map(occupancy))
-        self._recall()
+        self._take_layers(Layers(occupancy, self._settings))
+
+    def _take_layers(self, layers: Layers) -> None:
+        graph = RegionGraph(layers.base, layers.planner.passable)
+        with self._memory.lock:
+            self._memory.experience.bind(graph)
+        guide = Guide(self._memory.experience, graph)
+        if self._layers and guide.experience is self._guide.experience:
+            guide.take_over(self._guide)
+        self._layers, self._guide = layers, guide
 
     def _recall(self) -> None:
-        if self._map is None:
-            self._memory.enter(Place.of_points(self._obstacles.points))
-        if self._learns:
-            self.terrain = self._memory.terrain()
+        """With no map, the walls that the lidar has seen tell which place this is."""
+        self._memory.enter(Place.of_points(self._obstacles.points))
+        if self._layers and self._guide.experience is not self._memory.experience:
+            self._layers = None
+
+    def _learn(self, event: Event) -> None:
+        if self._layers is None or not self._settings.learning:
+            return
+        with self._memory.lock:
+            self._outdated |= self._guide.learn(event)
+        if isinstance(event, Attempt) and self._sighting:
+            self._outdated |= self._guide.look(self._sighting)
+        if isinstance(event, TripEnd):
+            self._guide = Guide(self._guide.experience, self._guide.graph)
+            if self._map:  # from here on, the odds speak for what is out of sight
+                self._obstacles.forget(self._obstacles.last_seen < event.time - IN_SIGHT)
 
     def _look(self, sighting: Sighting) -> None:
         self._sighting = sighting
@@ -126,6 +178,8 @@ class Router:
         if self._jumped != self._motion.jumped and sighting.time >= self._motion.jumped:
             self._jumped, self._outdated = self._motion.jumped, True
             self._obstacles.forget(self._obstacles.last_seen > self._jumped - SUSPECT)
+            if self._layers:
+                self._guide.discard()
         new = self._obstacles.see(sighting, self._map)
         self._most_obstacles = max(self._most_obstacles, len(self._obstacles.points))
         opened = self._most_obstacles - len(self._obstacles.points) >= OPENING
@@ -138,10 +192,10 @@ class Router:
 
     def _answer(self, request: Request, pose: Pose) -> Answer:
         try:
-            layers = self._layers_for(request.goal, pose)
+            layers = self._layers_for(request.goals, pose)
             route = self._route_among_obstacles(layers, request, pose)
             if route is None:  # raises if the map itself has no way
-                self._route(layers, request.goal, pose, np.empty((0, 2)))
+                self._route(layers, request.goals, pose, np.empty((0, 2)))
         except (StartBlocked, StartOffMap) as error:
             return Answer(request, None, f"the robot may be badly localised: {error}")
         except Unreachable as error:  # perhaps only from a wrong pose
@@ -157,39 +211,86 @@ class Router:
 
     def _route_among_obstacles(self, layers: Layers, request: Request, pose: Pose) -> Route | None:
         """Noise narrows gaps, so one is tried with no margin before it is given up for a detour."""
-        goal, obstacles, route = request.goal, self._obstacles.points, None
+        goals, obstacles, route = request.goals, self._obstacles.points, None
+        now = self._motion.latest and self._motion.latest.time
         with suppress(NoPath):
-            route = self._route(layers, goal, pose, obstacles)
+            route = self._route(layers, goals, pose, obstacles, now)
         last = self.answer.route if self.answer and self.answer.request is request else None
         if len(obstacles) and (route is None or (last and _is_detour(route, last, pose))):
             with suppress(NoPath):
-                tight = self._route(layers.tight, goal, pose, obstacles)
+                tight = self._route(layers.tight, goals, pose, obstacles, now)
                 if route is None or _is_detour(route, tight, pose):
-                    return tight
+                    route = tight
+            turns_back = last and (
+                route is None or route.goal != last.goal or _is_detour(route, last, pose)
+            )
+            if (
+                last
+                and turns_back
+                and now is not None
+                and self._turn_back(layers.tight, last, pose, now)
+            ):
+                with suppress(NoPath):  # a retry ends here
+                    return self._route(layers, goals, pose, obstacles, now)
         return route
 
-    def _layers_for(self, goal: Goal, pose: Pose) -> Layers:
+    def _turn_back(self, layers: Layers, route: Route, pose: Pose, now: float) -> bool:
+        """Count it as a failed attempt if obstacles have closed this route."""
+        first, passable = route.nearest(pose.position), layers.planner.passable
+        blocked = ~passable[layers.base.cell_of(route.points[first:])]
+        blocked[: np.argmin(blocked)] = False  # the robot itself may be close to something
+        if not (self._settings.learning and blocked.any()):
+            return False
+        ahead = route.line[first : first + np.argmax(blocked) + 1]
+        return self._guide.turn_back(ahead, passable, now)
+
+    def _layers_for(self, goals: tuple[Goal, ...], pose: Pose) -> Layers:
         if self._map is None:
-            if math.hypot(goal.x - pose.x, goal.y - pose.y) > MAPLESS_RANGE:
+            if min(math.dist(goal[:2], pose[:2]) for goal in goals) > MAPLESS_RANGE:
                 raise GoalOffMap(
                     f"with no map, a goal must be within {MAPLESS_RANGE:g} m; "
                     "give a nearer one, or a map"
                 )
-            everything = np.vstack([pose[:2], (goal.x, goal.y), self._obstacles.points])
+            everything = np.vstack([pose[:2], *(g[:2] for g in goals), self._obstacles.points])
             everything = everything[np.abs(everything - pose[:2]).max(axis=1) <= MAPLESS_RANGE]
             if self._layers is None or not self._layers.surrounds(everything):
-                self._layers = Layers.around(everything, self._settings)
-        elif self._layers is None:
-            self._layers = Layers(self._map, self._settings)
+                self._take_layers(Layers.around(everything, self._settings))
+        assert self._layers
         return self._layers
 
-    def _route(self, layers: Layers, goal: Goal, pose: Pose, obstacles: Floats) -> Route:
-        layers.lay_terrain(self.terrain)
+    def _route(
+        self,
+        layers: Layers,
+        goals: tuple[Goal, ...],
+        pose: Pose,
+        obstacles: Floats,
+        now: float | None = None,
+        tolerance: float = 0.0,
+    ) -> Route:
+        """The world value function chooses the goal and the way, and the grid draws the line."""
+        guide, settings = self._guide, self._settings
         layers.lay_obstacles(obstacles, pose)
-        tolerance = self._settings.goal_tolerance / 2
-        plan = layers.planner.plan(pose[:2], (goal.x, goal.y), tolerance=tolerance)
-        times = plan.times / self.terrain.usual_speed
-        return Route.through(goal, plan.points, times, self._settings.max_speed)
+        tolerance = max(tolerance, settings.goal_tolerance / 2)
+        left, passable = list(goals), layers.planner.passable
+        while True:
+            places = np.array([complex(goal.x, goal.y) for goal in left])
+            choice = guide.choose(pose.position, places, passable, now)
+            layers.lay_tolls(
+                guide.graph, choice.tolls, np.array([s.contact for s in guide.stalls], complex)
+            )
+            goal = left.pop(choice.goal)
+            try:
+                plan = layers.planner.plan(pose[:2], goal[:2], tolerance=tolerance)
+                break
+            except (GoalBlocked, GoalOffMap, Unreachable):
+                if not left:
+                    raise
+        steps = np.abs(np.diff(_complex(plan.points), prepend=pose.position))
+        route = Route.through(
+            goal, plan.points, steps.cumsum() / settings.max_speed, settings.max_speed
+        )
+        seconds = choice.delays / guide.experience.usual_speed
+        return route.delayed(guide.experience.usual_pace, choice.places, seconds)
 
 
 def _is_detour(route: Route, other: Route, pose: Pose) -> bool:

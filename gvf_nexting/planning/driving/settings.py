@@ -51,7 +51,7 @@ class PlannerSettings:
 
     learning: bool = True  # learn from driving what the map does not show
     inference: bool = True  # false plans on the learned values without inferring dynamics
-    memory: float = 900.0  # seconds of driving in which evidence loses half its weight
+    memory: float = 1800.0  # seconds of driving in which evidence loses half its weight
     model_file: str = ""  # where what was learned is saved, and loaded from at start
     save_period: float = 60.0
 

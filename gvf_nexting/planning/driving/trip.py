@@ -7,8 +7,7 @@ from gvf_nexting.planning.driving.control.collision_monitor import CollisionMoni
 from gvf_nexting.planning.driving.control.follower import Follower
 from gvf_nexting.planning.driving.control.recovery import Cause, Recovery
 from gvf_nexting.planning.driving.control.velocity_limiter import VelocityLimiter
-from gvf_nexting.planning.driving.learning.experience import Move, Stall
-from gvf_nexting.planning.driving.learning.moves import MoveRecorder
+from gvf_nexting.planning.driving.learning.attempts import AttemptRecorder, Event, Overdue, Stall
 from gvf_nexting.planning.driving.perception.motion import Sample
 from gvf_nexting.planning.driving.perception.senses import Senses, Sighting
 from gvf_nexting.planning.driving.perception.stalls import StallDetector
@@ -43,18 +42,18 @@ class Trip:
     def __init__(
         self,
         now: float,
-        goal: Goal,
+        goals: tuple[Goal, ...],
         settings: PlannerSettings,
         senses: Senses,
         monitor: CollisionMonitor,
     ) -> None:
-        self.request = Request(goal, now)
+        self.request = Request(goals, now)
         self.status = Status(State.PLANNING)
         self.follower: Follower | None = None
-        self.events: list[Move | Stall] = []
+        self.events: list[Event] = []
         self._settings, self._senses, self._monitor = settings, senses, monitor
         self._motion = motion = senses.motion
-        self._recorder, self._detector = MoveRecorder(settings.max_speed), StallDetector(motion)
+        self._recorder, self._detector = AttemptRecorder(settings), StallDetector(motion)
         self._recovery: Recovery | None = None
         self._answer: Answer | None = None
         self._limiter = VelocityLimiter(settings, senses, monitor)
@@ -66,9 +65,9 @@ class Trip:
         )  # radians; spent on a look that proves nothing, earned by driving
         self._lateness, self._reason, self._was_stopped = senses.lateness, "", False
 
-    def redirect(self, now: float, goal: Goal) -> None:
+    def redirect(self, now: float, goals: tuple[Goal, ...]) -> None:
         """Change the goal. A stall carries over, or a stream of goals would hide it."""
-        self.request = Request(goal, now)
+        self.request = Request(goals, now)
         self.follower = self._answer = self._milestone = None
         self._stalls, self._time_since_milestone = 0, 0.0
         if self._recovery is None:
@@ -108,6 +107,7 @@ class Trip:
 
     def _follow(self, sample: Sample) -> Command:
         if self.follower is None:
+            self._recorder.discard()
             if self._answer is None:
                 self.status = Status(State.PLANNING)
             else:
@@ -127,8 +127,12 @@ class Trip:
         if self.follower.off_route > OFF_ROUTE:
             self._replan()
             return STOP
-        if move := self._recorder.record(sample, self._motion.command.speed):
-            self.events.append(move)
+        if self.status == BLIND:  # the lidar's fault, and not the place's
+            self._recorder.discard()
+        elif event := self._recorder.record(sample, self.follower.route):
+            self.events.append(event)
+            if isinstance(event, Overdue) and self.status == DRIVING:
+                self._milestone = None  # it may turn back, and on slow ground that takes long
         self.status = self._limiter.blocked or DRIVING
         settled = not 0 <= sample.time - self._motion.jumped < SETTLE
         if wanted is None and self._motion.command == STOP and settled:
@@ -173,9 +177,10 @@ class Trip:
     def _replan(self, avoiding: Sample | None = None) -> None:
         if avoiding:
             heading = cmath.rect(1.0, avoiding.pose.yaw)
-            self.events.append(Stall(avoiding.position + STALL_REACH * heading, heading))
+            contact = avoiding.position + STALL_REACH * heading
+            self.events.append(Stall(contact, heading, avoiding.time))
         self._time_blocked = 0.0
-        self.request = Request(self.request.goal, self.request.since)
+        self.request = Request(self.request.goals, self.request.since)
         self.follower = self._answer = None
 
     def _lose_patience(self, elapsed: float) -> None:

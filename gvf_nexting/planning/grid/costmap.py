@@ -13,7 +13,7 @@ from gvf_nexting.planning.maps import FREE, UNKNOWN
 # The extra cost of brushing an obstacle, as a multiple of the travel time. Raising it buys
 # clearance with longer detours.
 INFLATION_COST = 2.0
-MIN_PACE, MAX_PACE = 0.1, 1000.0
+MIN_PACE, MAX_PACE = 0.1, 10_000.0
 Value = TypeVar("Value", bound=np.generic)
 Window = tuple[slice, slice]
 

@@ -105,7 +105,7 @@ def _links_from_windows(
     first, links = np.zeros(len(cells) + 1, np.int64), np.empty(1024, np.int64)
     count = np.int64(0)
     for index, cell in enumerate(cells):
-        costs, top, left = _sweep_window(moves, cell, reach)
+        costs, top, left = sweep_window(moves, cell, reach)
         links = with_room(links, count + costs.size)
         for row in range(costs.shape[0]):
             regions = region_at[(top + row) * moves.stride + left :]
@@ -131,14 +131,14 @@ def _take_direct_routes(
         for start in range(len(starts)):
             if max(abs(rows[start] - row), abs(cols[start] - col)) <= reach:
                 if not direct.size:
-                    direct, top, left = _sweep_window(moves, cell, reach)
+                    direct, top, left = sweep_window(moves, cell, reach)
                 cost = direct[rows[start] - top, cols[start] - left]
                 if cost != UNREACHED:
                     costs[start, goal] = min(costs[start, goal], cost)
 
 
 @kernel
-def _sweep_window(moves: Moves, goal: int, reach: int) -> tuple[Costs, int, int]:
+def sweep_window(moves: Moves, goal: int, reach: int) -> tuple[Costs, int, int]:
     """The 2-D costs to `goal` within `reach` cells of it, and their first row and column."""
     row, col = divmod(goal, moves.stride)
     top, left = max(row - reach - 1, 0), max(col - reach - 1, 0)

@@ -29,6 +29,16 @@ class Dynamics(NamedTuple):
         first_edge, none = np.zeros(len(rewards) + 1, np.int64), np.zeros(0, np.int64)
         return cls(rewards, first_edge, none, np.zeros(0), np.zeros(n_states + 1, np.int64), none)
 
+    @classmethod
+    def of(
+        cls, rewards: Floats, n_states: int, pairs: Indices, successors: Indices, chances: Floats
+    ) -> "Dynamics":
+        """From edges in any order."""
+        order = np.argsort(pairs, kind="stable")
+        first_edge = np.searchsorted(pairs[order], np.arange(len(rewards) + 1))
+        reverse = _reverse(first_edge, successors[order], n_states)
+        return cls(rewards, first_edge, successors[order], chances[order], *reverse)
+
     def replacing(self, pair: int, successors: Indices, chances: Floats) -> "Dynamics":
         start, end = self.first_edge[pair : pair + 2]
         first_edge = self.first_edge.copy()

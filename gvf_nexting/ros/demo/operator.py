@@ -11,6 +11,7 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import Imu, JointState, LaserScan
 from std_msgs.msg import Float64, Header
+from visualization_msgs.msg import MarkerArray
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.planning.driving.status import State
@@ -42,6 +43,7 @@ class Operator(Node):
         self.create_subscription(Odometry, "odom", self._on_odometry, QUEUE)
         self.create_subscription(DiagnosticStatus, "planner/status", self._on_status, LATCHED)
         self.create_subscription(Float64, "planner/eta", self._on_eta, 1)
+        self.create_subscription(MarkerArray, "planner/learned", self._on_learned, LATCHED)
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         for index, horizon in enumerate(HORIZONS):
             topic = f"nexting/forecast/{horizon_name(horizon)}"
@@ -92,6 +94,13 @@ class Operator(Node):
             self._under_way = True
         elif self._state is State.ARRIVED and self._under_way:
             self._under_way, self.record.trips[-1].finished = False, True
+
+    def _on_learned(self, message: MarkerArray) -> None:
+        for trip in self.record.trips[-1:]:
+            trip.arrows = [(p.x, p.y) for marker in message.markers for p in marker.points]
+            trip.labels = [
+                (m.pose.position.x, m.pose.position.y, m.text) for m in message.markers if m.text
+            ]
 
     def _on_eta(self, message: Float64) -> None:
         if self._under_way and math.isnan((trip := self.record.trips[-1]).predicted):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped
 
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.ros.planner.frames import Frames
@@ -18,10 +18,11 @@ class GoalSender:
         self, navigator: Navigator, frames: Frames, maps: Maps, now: Callable[[], float]
     ) -> None:
         self._navigator, self._frames, self._maps, self._now = navigator, frames, maps, now
-        self.goal: PoseStamped | None = None  # the last one, whatever became of it
+        self.goal: PoseStamped | PoseArray | None = None  # the last one, whatever became of it
         self.is_waiting, self._deadline = False, 0.0
 
-    def send(self, goal: PoseStamped) -> None:
+    def send(self, goal: PoseStamped | PoseArray) -> None:
+        """Of an array, the robot goes to whichever is soonest."""
         self.goal, self.is_waiting, self._deadline = goal, True, time.monotonic() + WAIT
         self.retry()
 
@@ -30,7 +31,13 @@ class GoalSender:
             return
         try:
             self._maps.prepare()
-            self._navigator.set_goal(self._now(), *self._frames.goal(self.goal))
+            header, poses = self.goal.header, getattr(self.goal, "poses", None)
+            each = (
+                [self.goal]
+                if poses is None
+                else [PoseStamped(header=header, pose=p) for p in poses]
+            )
+            self._navigator.set_goals(self._now(), map(self._frames.goal, each))
             self.is_waiting = False
         except BadTransform as error:
             if time.monotonic() < self._deadline:

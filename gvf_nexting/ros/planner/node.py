@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped
 from nav_msgs.msg import Odometry
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
@@ -22,7 +22,9 @@ from gvf_nexting.ros.checkpoints import Checkpoints, saved_files_folder
 from gvf_nexting.ros.planner.frames import Frames
 from gvf_nexting.ros.planner.goal_sender import GoalSender
 from gvf_nexting.ros.planner.health import Health
+from gvf_nexting.ros.planner.learned import LearnedMarkers
 from gvf_nexting.ros.planner.maps import Maps
+from gvf_nexting.ros.planner.plan_service import PlanService
 from gvf_nexting.ros.planner.reports import Reports
 from gvf_nexting.ros.planner.stamps import stamp_seconds
 from gvf_nexting.ros.planner.transforms import Transforms
@@ -53,6 +55,8 @@ class PlannerNode(Node):
         self._navigator.warm_up()
         self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
         self._reports = Reports(self, self._navigator)
+        self._learned = LearnedMarkers(self, self._navigator)
+        self._plans = PlanService(self, self._navigator, self._frames, self._maps)
         self._health = Health(self, settings)
         self._checkpoints = Checkpoints(
             self, model_file, settings.save_period, lambda: self._navigator.save
@@ -63,6 +67,7 @@ class PlannerNode(Node):
             self.create_subscription(LaserScan, "scan", guard(self._on_scan), NEWEST)
         self.create_subscription(Odometry, "odom", guard(self._on_odometry), NEWEST)
         self.create_subscription(PoseStamped, "goal_pose", guard(self._goals.send), 1)
+        self.create_subscription(PoseArray, "goals", guard(self._goals.send), 1)
         self.create_service(Trigger, "~/cancel", self._on_cancel)
         self.create_timer(1 / settings.control_rate, guard(self._control))
         self.create_timer(0.2, guard(self._watch), clock=steady_clock())
@@ -153,6 +158,8 @@ class PlannerNode(Node):
             try:
                 busy = self._navigator.work()
                 self._reports.route(self._frames.map)
+                self._learned.publish(self._frames.map)
+                busy |= self._plans.answer()
             except Exception as error:
                 self._planning_error = error
             self._closing.wait(0 if busy else 0.01)

@@ -22,7 +22,7 @@ from gvf_nexting.ros.planner.velocity import TYPES
 from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
 from gvf_nexting.ros.sim import messages
 from gvf_nexting.ros.sim.messages import BASE, transform_message
-from gvf_nexting.sim.demo_world import demo_world
+from gvf_nexting.sim.demo_world import DemoDoor, demo_world
 from gvf_nexting.sim.robot import Body, Robot
 from gvf_nexting.sim.settings import SimSettings
 from gvf_nexting.sim.world import World
@@ -42,6 +42,7 @@ class SimNode(Node):
         if settings.real_time_factor != 1 and not own_clock:
             raise NextingError("real_time_factor needs use_sim_time:=true, on every node")
         self._robot = _place_robot(settings)
+        self._door = None if settings.map_file else DemoDoor(self._robot.world)
         self._command, self._commanded, self._steps = STOP, 0.0, 0
 
         self._clock_out = self.create_publisher(Clock, "/clock", 10) if own_clock else None
@@ -66,6 +67,8 @@ class SimNode(Node):
         robot, touching = self._robot, self._robot.contact
         command = self._command if robot.time - self._commanded < COMMAND_TIMEOUT else STOP
         robot.step(*command, STEP)
+        if self._door:
+            self._door.follow(robot.pose)
         if robot.contact and not touching:
             self.get_logger().warning(f"contact at ({robot.pose.x:.2f}, {robot.pose.y:.2f})")
         stamp = (Time(seconds=robot.time) if self._clock_out else self.get_clock().now()).to_msg()

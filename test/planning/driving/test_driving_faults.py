@@ -10,7 +10,6 @@ from driving_rig import EAST, NEAR_DOOR, TWO_DOORS, WEST, room, setup, used_near
 from faulty_robot import Faults, Rig
 
 from gvf_nexting import Pose
-from gvf_nexting.planning.driving.learning.experience import FIRST_DELAY
 from gvf_nexting.planning.driving.perception.scan_matching import match, patches
 from gvf_nexting.planning.driving.status import BLIND, State
 from gvf_nexting.sim.robot import Body, Lidar, Robot
@@ -159,7 +158,7 @@ def test_late_senses_are_made_up_for_or_named(delays, speed, stamped):
     rig = rig_of(room(*TWO_DOORS), CRATE, faults=faults, max_speed=speed)
     assert arrives(rig) == (max(delays) <= 0.5)
     assert max(delays) <= 0.5 or "late" in rig.navigator.status.reason
-    assert rig.navigator.pace_map()[1].max(initial=1.0) < 1 + FIRST_DELAY  # no barrier was learned
+    assert not rig.navigator.hindrances().doors()  # no barrier was learned
 
 
 @pytest.mark.parametrize("start", [0.0, 3.0])
@@ -181,8 +180,7 @@ def test_a_door_that_was_seen_shut_is_tried_again_though_it_is_out_of_sight():
     navigator, robot = setup(world, door, max_speed=0.5, lidar=Lidar(range_max=1.2))
     assert not used_near_door(drive(navigator, robot, EAST))
     world.remove(door)
-    assert not used_near_door(drive(navigator, robot, WEST))
-    assert any(used_near_door(drive(navigator, robot, goal)) for goal in [EAST, WEST] * 4)
+    assert any(used_near_door(drive(navigator, robot, goal)) for goal in [WEST, EAST] * 4)
 
 
 @pytest.mark.parametrize("index", range(16))

@@ -1,125 +1,166 @@
 """Learning from driving: the values, what is inferred from them, and the file that keeps them."""
 
-import cmath
-import math
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
-from driving_rig import EAST, NEAR_DOOR, TWO_DOORS, WEST, map_of, room, setup, used_near_door
+from driving_rig import EAST, NEAR_DOOR, TWO_DOORS, WEST, map_of, room, run, setup, used_near_door
 
+from gvf_nexting.common import storage
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.planning.driving.geometry import Pose
-from gvf_nexting.planning.driving.layers import Layers
-from gvf_nexting.planning.driving.learning.experience import (
-    HEADINGS,
-    TILE,
-    Experience,
-    Move,
-    Stall,
-)
-from gvf_nexting.planning.driving.learning.terrain import (
-    Terrain,
-    infer_terrain,
-    pace_of,
-    read_terrain,
-)
+from gvf_nexting.planning.driving.learning.attempts import Attempt, TripEnd
+from gvf_nexting.planning.driving.learning.experience import IMAGINED
+from gvf_nexting.planning.driving.learning.memory import KIND, VERSION
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
-from gvf_nexting.sim.trips import drive
-from gvf_nexting.sim.world import Barrier, Box, Disc, Drift, SlowPatch
+from gvf_nexting.sim.robot import Lidar
+from gvf_nexting.sim.trips import drive, ticks
+from gvf_nexting.sim.world import Barrier, Box, Disc, Drift, Obstacle, SlowPatch
 
 CARPET = SlowPatch(Box(3.0, 0.0, 5.0, 2.5), 0.25)
-HERE = 1.1 - 2.1j
+DOOR = Obstacle(NEAR_DOOR)
+QUICK = {"max_speed": 0.5, "control_rate": 10.0}
 
 
-def taught(*events):
-    experience = Experience(half_life=100.0)
-    experience.learn(list(events))
-    return experience
+def teach(navigator, start, end, pace, times=1):
+    """Tell it of straight trips, metre by metre, that took `pace` times as long as they should."""
+    navigator.work()
+    points = np.linspace(start, end, round(abs(end - start)) + 1)
+    for _ in range(times):
+        for here, there in pairwise(points):
+            expected = abs(there - here) / navigator.settings.max_speed
+            navigator._router.events.append(Attempt(here, there, pace * expected, expected, 0.0))
+        navigator._router.events.append(TripEnd(end, 0.0))
+    navigator.work()
 
 
-def move(heading, outcome, at=HERE, seconds=0.0):
-    return Move(at, TILE * heading, TILE * outcome, seconds)
+def plans_near_door(navigator, start=WEST, goal=EAST):
+    return navigator.plan(start, goal).points[:, 1].max() < 2.5
 
 
-def pace_at(terrain, point=HERE):
-    tile = np.floor(np.array([point.real, point.imag]) / TILE)
-    found = terrain.pace[(terrain.tiles == tile).all(axis=1)]
-    return found[0] if len(found) else np.ones(len(HEADINGS))
+def door_world(**settings):
+    """The other way is long, and the lidar sees the door only from close by."""
+    world = room(*TWO_DOORS[:1], Box(3.9, 2.0, 4.1, 7.5), height=9.0)
+    return setup(world, lidar=Lidar(beams=120, range_max=1.2), **QUICK | settings)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_values_alone_give_back_the_distribution_of_successors(seed):
-    """Values are written out here from the Bellman equation, so that each half is held to it."""
-    random, tiles = np.random.default_rng(seed), list(product(range(-2, 3), repeat=2))
-
-    def values(chances, delay):
-        distances = [[math.dist(successor, goal) for successor in tiles] for goal in tiles]
-        return -1 - delay - np.dot(distances, chances)
-
-    successors, recency = random.integers(25, size=12), 0.6 ** np.arange(12)[::-1]
-    state = taught(*(move(1, complex(*tiles[each])) for each in successors)).state()
-    met = np.bincount(successors, recency, 25) / recency.sum()
-    np.testing.assert_allclose(state["values"], [values(met, 0)], atol=1e-5)
-
-    never_met = random.dirichlet(np.ones(25))
-    dynamics = Experience.from_state(state | {"values": [values(never_met, 2.5)]}, 100.0).infer()
-    np.testing.assert_allclose(dynamics.transitions, [never_met], atol=1e-4)
-    np.testing.assert_allclose(dynamics.delays, [2.5], atol=1e-4)
+def cross(navigator, robot, shut, y=1.5):
+    robot.world.features.clear()
+    robot.world.add(DOOR if shut else SlowPatch(NEAR_DOOR, 1.0))
+    robot.carry_to(WEST._replace(y=y))
+    run(navigator, robot, 3.0)
+    return drive(navigator, robot, EAST._replace(y=y))
 
 
-def test_inference_carries_over_to_headings_never_driven():
-    slow = taught(move(1, 0.25))
-    np.testing.assert_allclose(pace_at(infer_terrain(slow)), 4.0, rtol=0.01)
-    np.testing.assert_allclose(pace_at(read_terrain(slow))[[0, 4, 8]], [4, 1, 1], rtol=0.01)
-    pace = pace_at(infer_terrain(taught(move(1, 1 + 0.5j))))
-    np.testing.assert_allclose(pace[[0, 4, 12]], [1 / 0.75**0.5, 1 / 1.5, 1 / 0.5], rtol=0.06)
+def test_the_inferred_chance_of_a_shut_door_is_its_frequency_and_the_promise_is_the_mean():
+    navigator, robot = door_world(memory=1e9)
+    shut = [False, False, True, False] * 3
+    results = [cross(navigator, robot, each) for each in shut]
+    ((place, chance),) = navigator.hindrances().doors()
+    assert abs(place - (4 + 1.5j)) < 0.7
+    assert chance == pytest.approx(sum(shut) / (len(shut) + IMAGINED), abs=0.02)
+    mean = np.mean([result.seconds for result in results])
+    assert cross(navigator, robot, False).predicted == pytest.approx(mean, rel=0.1)
 
 
-def test_evidence_reaches_about_a_metre():
-    terrain = infer_terrain(taught(move(1, 0.25)))
-    assert pace_at(terrain, HERE + 0.5j)[0] == pytest.approx(4.0, rel=0.01)
-    assert pace_at(terrain, HERE + 1.3j)[0] == 1.0
+def test_a_door_that_is_mostly_shut_is_given_up_unless_it_is_seen_to_be_open():
+    navigator, robot = door_world()
+    first, *_, last = (cross(navigator, robot, shut=True, y=3.0) for _ in range(4))
+    assert last.arrived and last.track[:, 1].min() > 2.8 > first.track[:, 1].min()
+    robot.lidar = replace(robot.lidar, range_max=8.0)
+    robot.world.remove(DOOR)
+    robot.carry_to(WEST)
+    run(navigator, robot, 3.0)
+    assert drive(navigator, robot, EAST).predicted == pytest.approx(13, rel=0.1)
+
+
+def test_changing_the_values_alone_changes_the_route(tmp_path):
+    """Rewards and weights stay as they are. Q now says that the step ends back at the start."""
+    navigator, _ = setup(room(*TWO_DOORS))
+    teach(navigator, 3.5 + 1.5j, 4.5 + 1.5j, pace=1.5)
+    navigator.save(path := tmp_path / "model.npz")
+    assert plans_near_door(restarted(path, map_of(room(*TWO_DOORS))))
+    saved = storage.load(path, KIND, VERSION)
+    known = saved["places"][0]["experience"]
+    q, v = known["q"], known["v"]
+    for n, reward in zip(known["n_goals"], known["reward"], strict=True):
+        q[:n] = reward + v[: n * n].reshape(n, n)[:, :2] @ [0.1, 0.9]
+        q, v = q[n:], v[n * n :]
+    storage.save(path, KIND, VERSION, saved)
+    changed = restarted(path, map_of(room(*TWO_DOORS)))
+    assert changed.hindrances().failure == pytest.approx(0.9)
+    assert not plans_near_door(changed)
+
+
+def test_each_direction_has_its_own_evidence():
+    navigator, _ = setup(room(*TWO_DOORS))
+    teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=4.0, times=2)
+    assert not plans_near_door(navigator)
+    assert plans_near_door(navigator, EAST, WEST)
+
+
+def test_a_long_good_record_does_not_hide_a_new_carpet():
+    navigator, _ = setup(room(*TWO_DOORS))
+    teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=1.0, times=50)
+    teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=4.0, times=2)
+    assert not plans_near_door(navigator)
 
 
 def test_a_robot_that_is_slow_everywhere_is_not_sent_exploring():
-    terrain = infer_terrain(taught(*(move(1, 0.7, at=TILE * x + 0j) for x in range(100))))
-    assert not len(terrain.tiles)
-    assert terrain.usual_speed == pytest.approx(0.7, abs=0.01)
+    navigator, _ = setup(room(*TWO_DOORS))
+    teach(navigator, 1 + 1.5j, 7 + 1.5j, pace=1.6, times=10)
+    assert plans_near_door(navigator)
+    assert navigator.plan(WEST, EAST).times[-1] == pytest.approx(1.6 * 6 / 0.22, rel=0.15)
 
 
-def test_one_stall_is_weak_evidence_that_grows_fades_and_can_be_disproved():
-    stall = Stall(HERE, 1 + 0j)
-    once, twice = (pace_at(infer_terrain(taught(*[stall] * n)))[0] for n in (1, 2))
-    assert 1 < once < 5 < twice
-    assert pace_at(infer_terrain(taught(stall, stall, move(1, 1))))[0] == 1
-    experience = taught(stall, move(1, 0.25, at=HERE + 9))
-    experience.learn([move(1, 1, at=HERE + 20, seconds=100.0)])
-    assert pace_at(infer_terrain(experience))[0] - 1 == pytest.approx((once - 1) / 2, rel=0.01)
-    experience.learn([move(1, 1, at=HERE + 20, seconds=700.0)])
-    assert len(experience.tiles) == 1
+def test_of_many_goals_it_goes_to_the_soonest_by_learned_time():
+    chosen = []
+    for pace in 1.0, 4.0:
+        navigator, robot = setup(room(*TWO_DOORS), start=Pose(2.5, 1.5, 0.0))
+        teach(navigator, 3 + 1.5j, 5 + 1.5j, pace, times=2)
+        navigator.set_goals(0.0, [(4.0, 2.8, None), (1.0, 5.5, None), (5.5, 1.5, 0.0), (99, 0, 0)])
+        run(navigator, robot, 1.0)
+        chosen.append(navigator.route.goal[:2])
+    assert chosen == [(5.5, 1.5), (1.0, 5.5)]
 
 
-def test_headings_mean_the_same_on_a_map_that_is_turned():
-    tiles = np.array([(x, y) for x in range(-20, 20) for y in range(-20, 20)])
-    eastward = Terrain(tiles, pace_of(np.ones(len(tiles)), np.full(len(tiles), 0.5 + 0j)))
-    for yaw in 0.0, np.pi / 2, np.pi / 4:
-        corner = cmath.rect(1.0, yaw) * (-3 - 3j)
-        floor = OccupancyMap(np.zeros((120, 120), np.int8), 0.05, (corner.real, corner.imag, yaw))
-        layers = Layers(floor, PlannerSettings(max_speed=1.0))
-        layers.lay_terrain(eastward)
-        assert layers.planner.plan((-1.5, 0), (1.5, 0)).eta == pytest.approx(3 / 1.5, rel=0.05)
+def test_what_was_learned_holds_on_a_map_that_is_turned():
+    turned = OccupancyMap(np.zeros((240, 240), np.int8), 0.05, (4.0, -7.0, np.pi / 4))
+    navigator = Navigator()
+    navigator.set_map(turned)
+    teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=6.0, times=3)
+    assert np.abs(navigator.plan(WEST, EAST).points[:, 1] - 1.5).max() > 0.8
+    assert np.abs(navigator.plan(EAST, WEST).points[:, 1] - 1.5).max() < 0.1
+
+
+def test_a_failure_is_learned_while_the_map_keeps_growing():
+    navigator, robot = door_world()
+    robot.world.add(DOOR)
+    navigator.set_goal(0.0, *EAST)
+    for tick, _ in enumerate(ticks(navigator, robot, 60.0)):
+        if tick % 30 == 0:
+            cells = np.pad(map_of(robot.world).cells, (tick // 30, 0), constant_values=UNKNOWN)
+            navigator.set_map(OccupancyMap(cells, 0.05, (-tick / 600, -tick / 600, 0.0)))
+    ((_, chance),) = navigator.hindrances().doors()
+    assert chance == pytest.approx(1 / (1 + IMAGINED), abs=0.01)
+
+
+def test_it_learns_with_no_map():
+    navigator, robot = setup(room(*TWO_DOORS), CARPET, use_map=False, **QUICK)
+    results = [drive(navigator, robot, goal) for goal in [EAST, WEST] * 3]
+    assert all(result.arrived for result in results)
+    assert used_near_door(results[0]) and not used_near_door(results[4])
 
 
 @pytest.mark.parametrize(
     "feature", [CARPET, Drift(Box(2.5, 0.0, 5.5, 2.5), (0.0, 0.2)), Barrier(NEAR_DOOR)]
 )
 def test_practice_makes_trips_to_new_goals_faster_and_predictable(feature):
-    navigator, robot = setup(room(*TWO_DOORS), feature)
+    navigator, robot = setup(room(*TWO_DOORS), feature, control_rate=10.0, memory=1e5)
     for goal in [EAST, WEST] * 3:
         drive(navigator, robot, goal)
     new_goal = Pose(7.2, 2.3, 0.0)
@@ -132,11 +173,12 @@ def test_practice_makes_trips_to_new_goals_faster_and_predictable(feature):
 
 @pytest.mark.parametrize("feature", [CARPET, Barrier(NEAR_DOOR)])
 def test_finds_out_when_it_has_gone(feature):
-    navigator, robot = setup(room(*TWO_DOORS), feature, memory=60.0)
-    assert not used_near_door([drive(navigator, robot, goal) for goal in (EAST, WEST)][-1])
+    navigator, robot = setup(room(*TWO_DOORS), feature, **QUICK)
+    assert not used_near_door([drive(navigator, robot, goal) for goal in (EAST, WEST) * 2][-1])
     robot.world.remove(feature)
-    results = [drive(navigator, robot, goal) for goal in [EAST, WEST] * 5]
-    assert all(used_near_door(result) for result in results[-2:])
+    navigator._memory.experience.clock += 900.0  # of driving elsewhere
+    results = [drive(navigator, robot, goal) for goal in [EAST, WEST] * 2]
+    assert all(map(used_near_door, results))
 
 
 def test_learning_changes_nothing_in_a_world_that_matches_its_map():
@@ -173,7 +215,7 @@ def restarted(path, occupancy):
 
 def knows_the_carpet(navigator):
     points, slowdown = navigator.pace_map()
-    return slowdown[np.linalg.norm(points - (4.0, 1.5), axis=1) < 0.3].max(initial=1.0) > 3
+    return slowdown[np.linalg.norm(points - (4.0, 1.5), axis=1) < 0.6].max(initial=1.0) > 2
 
 
 def extended(occupancy):
@@ -222,9 +264,10 @@ def test_changing_floors_sets_experience_aside_until_the_robot_is_back(saved):
         assert knows_the_carpet(navigator) == known
 
 
-def test_saving_before_the_map_arrives_loses_nothing(saved, saved_bytes):
+def test_saving_before_the_map_arrives_loses_nothing(saved):
+    before = storage.load(saved, KIND, VERSION)
     Navigator(PlannerSettings(model_file=str(saved))).save()
-    assert saved.read_bytes() == saved_bytes
+    np.testing.assert_equal(storage.load(saved, KIND, VERSION), before)
 
 
 def test_a_damaged_file_is_refused_by_name(saved, saved_bytes):
@@ -233,6 +276,10 @@ def test_a_damaged_file_is_refused_by_name(saved, saved_bytes):
         Navigator(PlannerSettings(model_file=str(saved)))
 
 
-def test_a_file_in_the_first_format_still_opens():
-    stored = Path(__file__).parents[2] / "stored" / "planner-model-1.npz"
-    assert knows_the_carpet(restarted(stored, map_of(room(*TWO_DOORS))))
+@pytest.mark.parametrize("version", [1, 3])
+def test_a_stored_file_still_keeps_the_robot_off_its_carpet(version, tmp_path):
+    stored = Path(__file__).parents[2] / "stored" / f"planner-model-{version}.npz"
+    Navigator(PlannerSettings(model_file=str(stored))).save(path := tmp_path / "model.npz")
+    navigator, robot = setup(room(*TWO_DOORS), CARPET, model_file=str(path))
+    assert not any(used_near_door(drive(navigator, robot, goal)) for goal in (EAST, WEST))
+    assert knows_the_carpet(navigator)

@@ -185,7 +185,7 @@ def test_commands_go_on_while_planning_is_stuck_in_another_thread(monkeypatch):
     navigator, robot = cruising()
     entered, release = threading.Event(), threading.Event()
     monkeypatch.setattr(
-        "gvf_nexting.planning.driving.learning.memory.Experience.learn",
+        "gvf_nexting.planning.driving.learning.memory.Experience.bind",
         lambda *_: (entered.set(), release.wait(30)),
     )
     run(navigator, robot, 3.0)

@@ -1,184 +1,270 @@
-"""The world value function that driving teaches, and the dynamics that it implies.
+"""What driving has taught about one place: a world value function, and the evidence behind it.
 
-States are square tiles of the map frame. An action is a move: a tile's length at full speed, on
-one of 16 headings. Its reward is minus the time taken, counted in moves. Each tile has values
-Q[action, goal] for the 25 goals around it, and nothing else is kept but the weight behind them:
-
-    Q[s, a, g]  ←  Q[s, a, g] + α·(r + V(s′, g) − Q[s, a, g])
-
-V is the value on open floor, which is what the map promises. Holding it fixed keeps the values
-of a tile consistent with each other, so its Bellman equations have an exact solution; the
-planner's sweeps then carry what was inferred to every goal on the map.
+An action's reward is minus the time that it took. Time is counted in metres, as the distance that
+the robot usually drives in it, so that what was learned still holds at another speed.
 """
 
 import math
+from collections import deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.common.storage import State
+from gvf_nexting.planning.driving.learning.attempts import Attempt
+from gvf_nexting.planning.driving.learning.regions import RegionGraph
+from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.world.local import ActionValues, LocalWorldValues
 
-TILE = 0.25  # metres
-ACTIONS = 16
-HEADINGS = np.exp(1j * math.tau * np.arange(ACTIONS) / ACTIONS)
-REACH = 2  # tiles, from a state to its farthest goals
-_STEPS = np.arange(-REACH, REACH + 1)
-GOALS = (_STEPS[:, None] + 1j * _STEPS).ravel()  # as x + iy, in tiles from the state
-FLOOR_VALUES = -np.abs(GOALS[:, None] - GOALS)  # V[s′, g]
-
-# Q[g] = Σ p(s′)·V(s′, g) + r for every g, with Σ p = 1: linear in p and r, and the same matrix
-# for every state and action.
-_ONES = np.ones((len(GOALS), 1))
-_SOLVER = np.linalg.inv(np.block([[FLOOR_VALUES, _ONES], [_ONES.T, np.zeros((1, 1))]]))
-
-RECENCY = 0.6  # the weight left to a tile's older evidence each time it is driven on
+IMAGINED = 0.5  # the weight of the map's one try of each action; higher needs more real ones
+NOISE = 0.2  # an attempt within this share of its usual time counts as taking just that
+OWN, BESIDE = 0.55, 1.3  # metres aside within which an attempt is an action's own, or a hint
+HINT = 0.5  # the weight of a hint; higher gives a hindrance a wider berth
+CHANGED = 3.5  # nats of surprise that show a place to have changed; higher notices later
+SAME_DOOR = 2.0  # metres within which closed actions are closed by one thing
 FORGOTTEN = 0.01  # a weight too small to keep
-FIRST_DELAY = 3.0  # moves per tile: one stall is worth a detour of about 3 m
-ESCALATION = 4.0  # each further stall in the same place multiplies the delay
-MAX_DELAY = 180.0
-STALL_RADIUS, SAME_BARRIER = 0.55, 1.5  # metres
+USUAL_PRIOR = 6  # imagined attempts at full speed, so that a first slow patch is not taken as usual
 
-Tiles = NDArray[np.int64]  # (n, 2): a tile's x and y, in tiles from the map frame's origin
+Points = NDArray[np.complex128]
 
 
-class Move(NamedTuple):
-    """A tile's length of steady driving. Points and vectors are x + iy, in the map frame."""
+@dataclass
+class Evidence:
+    """What stands behind one action's values. Times are on the place's clock of driving."""
 
-    middle: complex
-    asked: complex
-    moved: complex
-    seconds: float
+    weight: float = IMAGINED
+    tried_at: float = 0.0
+    hindered_at: float = 0.0
+    hindered: float = 0.0  # the share of its tries
+    surprise: float = 0.0
+    first_hand: float = 0.0  # 1 once the robot has tried this very action
+    felt: float = 0.0  # 1 once it has failed on something that the lidar cannot see
+    places: Points = field(default_factory=lambda: np.empty(0, complex))  # of its goals
+    values: ActionValues | None = None  # None while every try has gone as the map says
 
 
-class Stall(NamedTuple):
-    contact: complex  # where the robot's front was
-    heading: complex
+_NUMBERS = ("weight", "tried_at", "hindered_at", "hindered", "surprise", "first_hand", "felt")
 
 
-class InferredDynamics(NamedTuple):
-    """What follows each action that has been tried."""
+class Hindrances(NamedTuple):
+    """The actions that have been learned to go otherwise than the map says."""
 
-    rows: NDArray[np.intp]  # into Experience.tiles
-    actions: NDArray[np.intp]
-    weights: Floats
-    transitions: Floats  # (n, goals): the probability of ending on each nearby tile
-    delays: Floats  # moves lost to being stuck
+    starts: Floats  # (n, 2)
+    ends: Floats
+    slowdown: Floats  # the expected time to get to the end, over the usual time
+    failure: Floats  # the inferred chance of ending somewhere else
+
+    def doors(self) -> list[tuple[complex, float]]:
+        """Each place where actions may fail, and their mean chance of it."""
+        middles = (self.starts + self.ends) @ np.array([0.5, 0.5j])
+        left, doors = self.failure > 0.01, []
+        while left.any():
+            same = left & (np.abs(middles - middles[left][0]) < SAME_DOOR)
+            doors.append((complex(middles[same].mean()), float(self.failure[same].mean())))
+            left &= ~same
+        return doors
 
 
 class Experience:
-    """Local values, in map coordinates, whose weight halves in `half_life` seconds of driving."""
+    """Evidence is kept in map coordinates, and `bind` lays it on the regions of the present map."""
 
-    def __init__(self, half_life: float) -> None:
-        self._half_life = half_life
-        self.tiles: Tiles = np.empty((0, 2), np.int64)
-        self.values = np.empty((0, ACTIONS, len(GOALS)), np.float32)
-        self.weights = np.empty((0, ACTIONS))
+    def __init__(self, settings: PlannerSettings) -> None:
+        self.clock = 0.0  # seconds of driving here
+        self.retry_after = 0.0  # the time by which past retries will have been paid for
+        self.evidence: dict[int, Evidence] = {}  # by pair
+        self.graph: RegionGraph | None = None
+        self.wvf: LocalWorldValues
+        self._settings = settings
+        self._unbound: list[Evidence] = []  # about actions that the present map does not have
+        self._imported = np.empty((0, 5))  # from older files: x, y, heading, pace and weight
+        self._paces = deque([1.0] * USUAL_PRIOR, maxlen=300)
 
-    def learn(self, events: list[Move | Stall]) -> None:
-        seconds = sum(event.seconds for event in events if isinstance(event, Move))
-        self.weights *= 0.5 ** (seconds / self._half_life)
-        self.weights[self.weights < FORGOTTEN] = 0.0
-        places = [_tiles_of(event) for event in events]
-        rows = self._make_room([tile for tiles in places for tile in tiles])
-        for event, tiles in zip(events, places, strict=True):
-            if isinstance(event, Move):
-                self._learn_move(rows[tiles[0]], event)
-            else:
-                self._learn_stall([rows[tile] for tile in tiles], event)
+    def __len__(self) -> int:
+        return len(self.evidence) + len(self._unbound) + len(self._imported)
 
-    def infer(self) -> InferredDynamics:
-        """Solve the Bellman equations of every action tried, from the values alone."""
-        rows, actions = np.nonzero(self.weights)
-        transitions, delays = _solve(self.values[rows, actions])
-        return InferredDynamics(rows, actions, self.weights[rows, actions], transitions, delays)
+    @property
+    def usual_pace(self) -> float:
+        """A robot that is slow everywhere must not take each floor it has yet to try for faster."""
+        return sorted(self._paces)[len(self._paces) // 3]
+
+    @property
+    def usual_speed(self) -> float:
+        return self._settings.max_speed / self.usual_pace
+
+    def bind(self, graph: RegionGraph) -> None:
+        known = sorted(self._remembered(), key=self._weight, reverse=True)
+        lengths = graph.lengths.reshape(graph.targets.shape)
+        self.wvf = LocalWorldValues(graph.targets, lengths, self._settings.inference)
+        self.graph, self.evidence, self._unbound = graph, {}, []
+        places = {place for each in known for place in each.places.tolist()}
+        states = {place: graph.state_at(place) for place in places}
+        for each in known:
+            goals = np.array([states[place] for place in each.places.tolist()])
+            pair = graph.pair_of(goals[1], goals[0])
+            if pair < 0 or pair in self.evidence:
+                self._unbound.append(each)
+                continue
+            self.evidence[pair] = each
+            if each.values:
+                goals[goals < 0] = goals[1]  # to end somewhere that is now a wall is to get nowhere
+                self.wvf.put(pair, each.values._replace(goals=goals))
+        on_map = np.array([graph.state_at(complex(*row[:2])) >= 0 for row in self._imported], bool)
+        for x, y, angle, pace, weight in self._imported[on_map]:
+            self._learn_pace(complex(x, y), np.exp(1j * angle), 1.0, pace, weight)
+        self._imported = self._imported[~on_map]
+
+    def learn(self, attempt: Attempt, except_for: set[int]) -> Indices:
+        """Learn from an attempt that got where it was going. Returns the actions that it tried."""
+        line = attempt.end - attempt.start
+        straight, taken = abs(line) / self._settings.max_speed, attempt.seconds / self.usual_pace
+        self._paces.append(attempt.seconds / attempt.expected)
+        # Slowing for a bend is the route's doing, and says nothing about the place.
+        pace = max(1 + (taken - attempt.expected) / straight, min(taken / straight, 1.0))
+        pace = pace if abs(pace - 1) > NOISE else 1.0
+        middle, heading = attempt.start + line / 2, line / abs(line)
+        return self._learn_pace(middle, heading, abs(line), pace, 1.0, except_for)
+
+    def learn_failure(self, pairs: Indices, seconds: float, outcome: int, felt: bool) -> None:
+        """Learn that these actions, which are one way, led elsewhere after this long."""
+        costs = np.maximum(seconds * self.usual_speed, self.wvf.costs[pairs])
+        tries = zip(pairs.tolist(), costs, strict=True)
+        self._observe([(pair, -cost, outcome, 1.0, True) for pair, cost in tries])
+        for pair in pairs.tolist():
+            self.evidence[pair].felt = float(felt)
+
+    def on_a_bad_day(self) -> dict[int, float]:
+        """What each slow action costs when it is slow, which a crowd is only some of the time."""
+        costs = {}
+        for pair in self.wvf.learned.keys() - set(self.doors().tolist()):
+            delay = -self.wvf.inferred[pair].reward - self.wvf.costs[pair]
+            if delay > NOISE * self.wvf.costs[pair] and not self.evidence[pair].felt:
+                costs[pair] = self.wvf.costs[pair] + delay / max(self.evidence[pair].hindered, 0.1)
+        return costs
+
+    def learn_costs(self, costs: dict[int, float]) -> None:
+        """Count a try of each action at this cost, though the robot did not drive it."""
+        targets = self.wvf.targets
+        self._observe([(pair, -cost, targets[pair], 1.0, False) for pair, cost in costs.items()])
+
+    def doors(self) -> Indices:
+        """The actions that may fail, for a reason that the lidar can see."""
+        pairs = [
+            pair
+            for pair, (_, successors, _) in self.wvf.inferred.items()
+            if not self.evidence[pair].felt and (successors != self.wvf.targets[pair]).any()
+        ]
+        return np.array(pairs, np.int64)
+
+    def doubts(self) -> Floats:
+        """For each action, the chance given to its hindrance having gone since it was last met."""
+        doubts = np.zeros(len(self.wvf.costs))
+        for pair in self.wvf.learned:
+            doubts[pair] = self.clock - self.evidence[pair].hindered_at
+        return np.minimum(2 * doubts / self._settings.memory, 1.0) ** 2
+
+    def hindrances(self) -> Hindrances:
+        rows = []
+        for pair, values in self.wvf.learned.items() if self.graph else ():
+            (end, start), cost = self.evidence[pair].places[:2], self.wvf.costs[pair]
+            _, successors, chances = self.wvf.inferred[pair]
+            failure = chances[successors != values.goals[0]].sum()
+            if abs((slowdown := -values.q[0] / cost) - 1) > NOISE:
+                rows.append((start.real, start.imag, end.real, end.imag, slowdown, failure))
+        table = np.reshape(rows, (-1, 6))
+        return Hindrances(table[:, :2], table[:, 2:4], table[:, 4], table[:, 5])
 
     def state(self) -> State:
-        rows, actions = np.nonzero(self.weights)
+        """Values, rewards and weights. It holds no transitions: `bind` infers them again."""
+        known = self._remembered()
+        values = [each.values for each in known if each.values]
         return {
-            "tiles": self.tiles.copy(),
-            "rows": rows,
-            "actions": actions,
-            "values": self.values[rows, actions],
-            "weights": self.weights[rows, actions],
+            "clock": self.clock,
+            "retry_after": self.retry_after,
+            "paces": np.array(self._paces),
+            "imported": self._imported,
+            **{name: np.array([getattr(each, name) for each in known]) for name in _NUMBERS},
+            "n_goals": np.array([len(each.places) for each in known], np.int64),
+            "places": np.concatenate([np.empty(0, complex), *(each.places for each in known)]),
+            "reward": np.array([each.values.reward if each.values else 0.0 for each in known]),
+            "q": np.concatenate([[], *(each.q for each in values)]),
+            "v": np.concatenate([[], *(each.v.ravel() for each in values)]),
         }
 
     @classmethod
-    def from_state(cls, state: State, half_life: float) -> "Experience":
-        experience = cls(half_life)
-        experience._make_room([(x, y) for x, y in state["tiles"].tolist()])
-        experience.values[state["rows"], state["actions"]] = state["values"]
-        experience.weights[state["rows"], state["actions"]] = state["weights"]
+    def from_state(cls, state: State, settings: PlannerSettings) -> "Experience":
+        experience = cls(settings)
+        experience.clock, experience.retry_after = state["clock"], state["retry_after"]
+        experience._paces = deque(state["paces"].tolist(), experience._paces.maxlen)
+        experience._imported = state["imported"]
+        places, q, v = state["places"], state["q"], state["v"]
+        for index, n in enumerate(state["n_goals"]):
+            each = Evidence(**{name: state[name][index].item() for name in _NUMBERS})
+            each.places, places = places[:n], places[n:]
+            if reward := state["reward"][index]:
+                each.values = ActionValues(np.arange(n), q[:n], v[: n * n].reshape(n, n), reward)
+                q, v = q[n:], v[n * n :]
+            experience._unbound.append(each)
         return experience
 
-    def _learn_move(self, row: int, move: Move) -> None:
-        action = _nearest_action(move.asked)
-        tried = np.flatnonzero(self.weights[row])
-        if len(tried):  # driving over a tile disproves a stall on it
-            _, delays = _solve(self.values[row, tried])
-            self.weights[row, tried] *= np.where(delays > 0, 0.0, RECENCY)
-        self.weights[row, action] += 1.0
-        target = -1.0 + _floor_value(move.moved / move.asked * HEADINGS[action])
-        values = self.values[row, action]
-        values += (target - values) / self.weights[row, action]
-
-    def _learn_stall(self, rows: list[int], stall: Stall) -> None:
-        """A move that ends where it began, and costs more the more often it has happened there."""
-        known = self.infer()
-        centres = (self.tiles[known.rows] + 0.5) @ np.array([TILE, TILE * 1j])
-        nearby = (known.delays > 0) & (np.abs(centres - stall.contact) < SAME_BARRIER)
-        earlier = np.max(known.delays[nearby] * known.weights[nearby], initial=0.0)
-        repeated = np.abs(centres[nearby] - stall.contact).min(initial=np.inf) < 0.75 * TILE
-        delay = min(max(FIRST_DELAY, earlier * (ESCALATION if repeated else 1.0)), MAX_DELAY)
-        self.weights[rows] = 0.0
-        for where in (
-            (known.rows[nearby], known.actions[nearby]),
-            (rows, _nearest_action(stall.heading)),
+    def _learn_pace(
+        self,
+        middle: complex,
+        heading: complex,
+        length: float,
+        pace: float,
+        weight: float,
+        except_for: set[int] | frozenset[int] = frozenset(),
+    ) -> Indices:
+        """No robot drives from centre to centre, so a stretch counts for each action along it."""
+        assert self.graph
+        pairs, aside = self.graph.alongside(middle, heading, length)
+        tries = []
+        for pair, own in zip(
+            pairs[aside < BESIDE].tolist(), aside[aside < BESIDE] < OWN, strict=True
         ):
-            self.values[where] = -1.0 - delay + _floor_value(0j)
-            self.weights[where] = 1.0
+            known = self.evidence.get(pair)
+            if pair not in except_for and (own or not (known and known.first_hand)):
+                reward, share = -pace * self.wvf.costs[pair], 1.0 if own else HINT
+                tries.append((pair, reward, self.wvf.targets[pair], weight * share, own))
+        self._observe(tries)
+        return np.array([pair for pair, *_ in tries], np.int64)
 
-    def _make_room(self, wanted: list[tuple[int, int]]) -> dict[tuple[int, int], int]:
-        """Drop forgotten tiles and add the wanted ones. Returns each tile's row."""
-        kept = self.weights.any(axis=1)
-        rows = {(x, y): row for row, (x, y) in enumerate(self.tiles[kept].tolist())}
-        for tile in wanted:
-            rows.setdefault(tile, len(rows))
-        added = (0, len(rows) - int(kept.sum()))
-        self.tiles = np.array(list(rows), np.int64).reshape(-1, 2)
-        self.values = np.pad(self.values[kept], (added, (0, 0), (0, 0)))
-        self.weights = np.pad(self.weights[kept], (added, (0, 0)))
-        return rows
+    def _observe(self, tries: list[tuple[int, float, int, float, bool]]) -> None:
+        """Each try is a pair, its reward, where it ended, its weight and whether it was real."""
+        graph, wvf, news = self.graph, self.wvf, []
+        assert graph
+        for pair, reward, outcome, weight, own in tries:
+            if pair not in self.evidence:
+                places = np.array([graph.ends[pair], graph.starts[pair]])
+                self.evidence[pair] = Evidence(tried_at=self.clock, places=places)
+            each, arrived = self.evidence[pair], outcome == wvf.targets[pair]
+            self._weigh(each, not arrived or reward < -wvf.costs[pair], weight)
+            each.first_hand = max(each.first_hand, float(own))
+            if each.values or not arrived or reward != -wvf.costs[pair]:
+                news.append((pair, reward, outcome, each.weight / weight))
+        wvf.observe(news)
+        for pair, *_ in news:
+            each, values = self.evidence[pair], wvf.learned[pair]
+            each.values, each.places = values, graph.centres[values.goals]
 
+    def _weigh(self, each: Evidence, hindered: bool, weight: float) -> None:
+        """Add a try. After a run of unlikely ones (a CUSUM test), the old count for little."""
+        likelihood = max(each.hindered if hindered else 1 - each.hindered, 0.05)
+        each.surprise = max(each.surprise + weight * math.log(0.5 / likelihood), 0.0)
+        each.weight = max(self._weight(each), IMAGINED)
+        if each.surprise > CHANGED:
+            each.weight, each.surprise = IMAGINED, 0.0
+        each.weight, each.tried_at = each.weight + weight, self.clock
+        each.hindered += (hindered - each.hindered) * weight / each.weight
+        if hindered:
+            each.hindered_at = self.clock
 
-def _solve(values: NDArray[np.float32]) -> tuple[Floats, Floats]:
-    """Transition probabilities, and the time lost beyond the move itself."""
-    solution = values.astype(np.float64) @ _SOLVER[:, :-1].T + _SOLVER[:, -1]
-    delays = -1.0 - solution[:, -1]
-    return solution[:, :-1], np.where(delays > 0.01, delays, 0.0)
+    def _weight(self, each: Evidence) -> float:
+        return float(each.weight * 0.5 ** ((self.clock - each.tried_at) / self._settings.memory))
 
-
-def _floor_value(outcome: complex) -> Floats:
-    """V(s′, ·) for a robot that ends between tiles: a mix of the four around it."""
-    x, y = (min(max(axis, -REACH), REACH) for axis in (outcome.real, outcome.imag))
-    shares = np.maximum(1 - np.abs(GOALS.real - x), 0) * np.maximum(1 - np.abs(GOALS.imag - y), 0)
-    return np.asarray(shares @ FLOOR_VALUES)
-
-
-def _nearest_action(direction: complex) -> int:
-    return round(math.atan2(direction.imag, direction.real) / math.tau * ACTIONS) % ACTIONS
-
-
-def _tiles_of(event: Move | Stall) -> list[tuple[int, int]]:
-    centre = (event.middle if isinstance(event, Move) else event.contact) / TILE
-    x, y = math.floor(centre.real), math.floor(centre.imag)
-    if isinstance(event, Move):
-        return [(x, y)]
-    span = range(-math.ceil(STALL_RADIUS / TILE), math.ceil(STALL_RADIUS / TILE) + 1)
-    return [
-        (x + dx, y + dy)
-        for dx in span
-        for dy in span
-        if abs(complex(x + dx + 0.5, y + dy + 0.5) - centre) <= STALL_RADIUS / TILE
-    ]
+    def _remembered(self) -> list[Evidence]:
+        known = [*self.evidence.values(), *self._unbound]
+        return [each for each in known if self._weight(each) > FORGOTTEN]
