@@ -34,6 +34,7 @@ _DISTRUST = 60.0  # the most seconds unlearned after an alarm; higher suits rare
 _UNEASE_SPAN = 128.0  # ticks; higher lets more of a drift be learned
 _SLACK = 0.05  # of what the commands call for, an error that is allowed; higher forgives more
 _MARGINAL = 1.25  # a brief alarm up to this size is learned from; higher excuses repeated jolts
+_TINY = 1e-100  # keeps a fading mean from becoming subnormal, which is slow
 _LARGEST = 1000.0  # size; a constant's limit is next to nothing
 MOVING = 0.5  # share of lively readings in a signal that has set off; higher alarms for longer
 
@@ -86,8 +87,8 @@ def _follow_commands(tables: Tables, row: Array) -> bool:
     change, effort = commands.activity(tables.commands)
     for k in range(len(SPANS)):
         gain = 1 / (SPANS[k] * clock.tick) if k else 1.0
-        clock.changes[k] += gain * (change + 1e-9 - clock.changes[k])
-        clock.efforts[k] += gain * (effort + 1e-9 - clock.efforts[k])
+        clock.changes[k] += gain * (change + _TINY - clock.changes[k])
+        clock.efforts[k] += gain * (effort + _TINY - clock.efforts[k])
         if leverage < _NEW_LEVERAGE:
             clock.doubts[k] += gain * (leverage - clock.doubts[k])
         clock.regimes[k] = commands.regime(clock.changes[k], clock.efforts[k])
@@ -118,9 +119,9 @@ def _read(signal: Record, reading: float, expected: float) -> None:
     signal.checks[HOLD] = 0.0 if change else signal.checks[HOLD] + 1
     signal.lowest, signal.highest = min(signal.lowest, reading), max(signal.highest, reading)
     signal.checks[JUMP] = change - signal.trend * signal.age if signal.run > 1 else 0.0
-    signal.trend = 0.5 * (signal.trend + change / signal.age + 1e-100) if signal.run else 0.0
+    signal.trend = 0.5 * (signal.trend + change / signal.age + _TINY) if signal.run else 0.0
     lively = abs(change) > signal.stir and change * signal.change > 0
-    signal.motion += (lively + 1e-100 - signal.motion) / 12
+    signal.motion += (lively + _TINY - signal.motion) / 12
     signal.change = change
     signal.interval += (signal.age - signal.interval) / min(signal.run + 1, 50.0)
     signal.reading, signal.error, signal.age = reading, signal.level - expected, 0.0
@@ -130,8 +131,7 @@ def _read(signal: Record, reading: float, expected: float) -> None:
 @inline_kernel
 def _check(tables: Tables, s: int, is_known: bool, n_resting: int) -> None:
     """Bring signal s's checks up to date, score them against their limits, and tally them."""
-    clock, signal = tables.clock[0], tables.signals[s]
-    checks = signal.checks
+    signal = tables.signals[s]
     if not signal.alarm:
         signal.kind = BRIEF
     if not signal.is_fresh:
@@ -140,8 +140,18 @@ def _check(tables: Tables, s: int, is_known: bool, n_resting: int) -> None:
             signal.score = signal.own_score = silence
             signal.kind = SILENT
         return
+    own, shared = _check_errors(tables, s) if is_known else (0.0, 0.0)
+    _score(tables, s, 0, GAP, 0.0)
+    hold = _score(tables, s, int(n_resting == _rests(signal)), HOLD, 0.0)
+    signal.own_score = max(own, _score_stuck(signal, hold))
+    signal.score = max(signal.own_score, shared)
 
-    unshared, has_peers = signal.error, signal.peer_weights[0] != 0
+
+@inline_kernel
+def _check_errors(tables: Tables, s: int) -> tuple[float, float]:
+    """The highest score given the commands alone, and given the peers as well."""
+    clock, signal = tables.clock[0], tables.signals[s]
+    checks, unshared, has_peers = signal.checks, signal.error, signal.peer_weights[0] != 0
     for p in range(2):
         peer = tables.signals[signal.peers[p]]
         unshared -= signal.peer_weights[p] * peer.error
@@ -149,14 +159,14 @@ def _check(tables: Tables, s: int, is_known: bool, n_resting: int) -> None:
     slack = _SLACK * signal.is_explained * abs(signal.level - signal.error - tables.weights[s, 0])
     own = shared = slow = 0.0
     readings_per_tick = max(clock.tick / signal.interval, 1.0)
-    for c in range(JUMP if is_known else 0):
+    for c in range(JUMP):
         k, is_own = c % len(SPANS), c < GIVEN_PEERS
         if not (is_own or has_peers):
             checks[c] = 0.0
             continue
         error = signal.error if is_own else unshared
         span = SPANS[k - (signal.alarm and k > 1)]  # shorter, to see a fault's end soon
-        checks[c] += (error + 1e-100 - checks[c]) / (span * readings_per_tick if k else 1.0)
+        checks[c] += (error + _TINY - checks[c]) / (span * readings_per_tick if k else 1.0)
         doubt = signal.misfit * clock.doubts[k]
         allowed = slack + (doubt if is_own else 0.5 * doubt)  # peers share much of a misfit
         score = _score(tables, s, clock.regimes[k], c, allowed)
@@ -164,24 +174,24 @@ def _check(tables: Tables, s: int, is_known: bool, n_resting: int) -> None:
         slow = max(slow, min(score, 1.0)) if k > 1 else slow
         if c == GIVEN_PEERS - 1:
             signed = np.sign(checks[c]) * min(score, 1.0)
-            signal.bias += (signed + 1e-9 - signal.bias) / (4 * _UNEASE_SPAN * readings_per_tick)
+            signal.bias += (signed + _TINY - signal.bias) / (4 * _UNEASE_SPAN * readings_per_tick)
         if k and score > _WIND_UP:
             checks[c] *= _WIND_UP / score
-    if is_known:
-        signal.unease += (slow + 1e-9 - signal.unease) / (_UNEASE_SPAN * readings_per_tick)
-        own = max(own, _score(tables, s, clock.regimes[0], JUMP, 0.0))
-    _score(tables, s, 0, GAP, 0.0)
+    signal.unease += (slow + _TINY - signal.unease) / (_UNEASE_SPAN * readings_per_tick)
+    return max(own, _score(tables, s, clock.regimes[0], JUMP, 0.0)), shared
 
-    hold = _score(tables, s, int(n_resting == _rests(signal)), HOLD, 0.0)
-    is_at_a_stop = signal.reading == 0 or not signal.lowest < signal.reading < signal.highest
-    if signal.kind == STUCK and checks[HOLD]:
-        hold = max(hold, 1.0)
-    elif hold > 1 and (signal.alarm or not (is_at_a_stop or signal.may_repeat)):
-        signal.kind = STUCK
-    else:
-        hold = 0.0
-    signal.own_score = max(own, hold)
-    signal.score = max(signal.own_score, shared)
+
+@inline_kernel
+def _score_stuck(signal: Record, hold: float) -> float:
+    """A value that stays at zero, or at an end of its range, is stuck only if it is wrong too."""
+    if signal.kind == STUCK and signal.checks[HOLD]:
+        return max(hold, 1.0)
+    is_natural = signal.may_repeat or abs(signal.reading) <= 1e-3 * signal.spread
+    is_natural |= not signal.lowest < signal.reading < signal.highest
+    if hold <= 1 or (is_natural and not signal.alarm):
+        return 0.0
+    signal.kind = STUCK
+    return hold
 
 
 @inline_kernel
@@ -242,10 +252,8 @@ def _update_alarm(signal: Record, clock: Record, is_known: bool) -> bool:
     if signal.calm > (_CALM[0] * second if signal.kind >= STUCK else patience):
         signal.alarm, signal.rising = False, 0.0
         return True
-    return bool(
-        signal.duration == 1
-        or (signal.motion > MOVING and signal.own_score > 1 and not clock.frozen)
-    )
+    has_set_off = signal.motion > MOVING and signal.own_score > 1 and not clock.frozen
+    return bool(signal.duration == 1 or has_set_off)
 
 
 @inline_kernel

@@ -37,12 +37,9 @@ def count_features(n_inputs: int) -> int:
 
 def lag_discounts(rate: float) -> Floats:
     """The lags span about as many seconds at any rate, and stay distinct at a slow one."""
-    longest = max(_LAGS[-1] * rate / 50, 4.0)
-    lags = (
-        np.array(_LAGS) * rate / 50
-        if rate > 50
-        else np.power(_LAGS, np.log(longest) / np.log(_LAGS[-1]))
-    )
+    lags, speed = np.array(_LAGS), rate / 50
+    longest = max(lags[-1] * speed, 4.0)
+    lags = lags * speed if speed > 1 else lags ** (np.log(longest) / np.log(lags[-1]))
     return np.append(0.0, 1 - 1 / lags[1:])
 
 
@@ -55,7 +52,7 @@ def widen_ranges(commands: Array, features: Floats) -> None:
 
 @inline_kernel
 def update_features(commands: Array, x: Array, keeps: Array, rate: float) -> None:
-    """A constant, the commands at each lag, and their products."""
+    """A constant, the commands at each lag and each limited rate, and their products."""
     n = len(commands)
     x[0] = 1.0
     for i in range(n):
