@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError
@@ -154,7 +154,7 @@ class LiveStream:
                 forecasts = model.step(rows[index])
                 stepped, self._stamp = True, stamp
                 if publishes and (is_beat or not self.settings.trigger):
-                    planned = self._as_planned(forecasts, model.settings.horizons)
+                    planned = self._as_planned(forecasts)
                     self._publish(model, stamp, planned, stale[index] if has_stale else None)
         return stepped
 
@@ -165,15 +165,13 @@ class LiveStream:
         forecaster, since = model.forecaster, max(stamp - self._stamp, 0)
         horizons = np.minimum(np.add(forecaster.horizons, since / 1e9), forecaster.max_horizon)
         stale = scheduler.stale(got.receipt)
-        forecasts = self._as_planned(forecaster.forecast(horizons), horizons)
+        forecasts = self._as_planned(forecaster.forecast(horizons), since / 1e9)
         self._publish(model, self._stamp + since, forecasts, stale)
 
-    def _as_planned(self, forecasts: Floats, horizons: ArrayLike) -> Floats:
+    def _as_planned(self, forecasts: Floats, since: float = 0.0) -> Floats:
         ask, self.planned_errors = self.lookahead, None
         if ask and ask.plan and ask.is_planned(self._now):
-            forecasts, self.planned_errors = ask.from_step(
-                np.array(horizons), self._now, holds=True
-            )
+            forecasts, self.planned_errors = ask.on_plan(since, self._now)
         return forecasts
 
     def _choose_pace(self, topic: str) -> None:

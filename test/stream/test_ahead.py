@@ -11,6 +11,7 @@ from nav_msgs.msg import Odometry
 from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import Float64
 from test_live_stream import Rig
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
@@ -149,6 +150,22 @@ def trajectory(names, *points, stamp=0):
 def test_a_bad_plan_is_refused_by_name(message, complaint):
     with pytest.raises(NextingError, match=complaint):
         read_plan(message, message.joint_names, ["u", "v"], 100 * 10**9)
+
+
+def test_forecasts_follow_a_plan_step_by_step_at_a_high_rate():
+    rig, speed = Rig(rate=200.0, inputs=("/cmd",), horizons=(1.0,)), 0.0
+    commands = np.repeat([*np.random.default_rng(0).uniform(-1, 1, 100), *[0] * 10], 40)
+    for step, command in enumerate(commands):
+        seconds, message = 10 + step / 200, Imu()
+        message.angular_velocity.z = speed = speed + 0.1 * (commands[max(step - 1, 0)] - speed)
+        rig.hear("/cmd", Float64(data=command), seconds)
+        rig.hear("/imu", stamped(message, seconds), seconds)
+        if step == 4200:  # a second after the last command; the next is due in one more
+            plan = trajectory(["/cmd.data"], (1, [0.5]), (9, [0.5]))
+            now = round(seconds * 1e9)
+            rig.stream.lookahead.plan = read_plan(plan, ["/cmd.data"], ["/cmd.data"], now)
+    forecasts = [step.forecasts["/imu.angular_velocity.z"] for step in rig.steps[4201:4260]]
+    assert forecasts == pytest.approx(0.5 * (1 - 0.9 ** np.arange(1, 60)), abs=0.03)
 
 
 def test_an_empty_plan_is_none():

@@ -17,6 +17,7 @@ from gvf_nexting.stream.scheduler import StepScheduler
 from gvf_nexting.stream.signals.selectors import columns_by_topic
 
 _COMMANDS_KEPT = 128  # more reach back over a longer wait for a step
+_STEPS_ROLLED = 50  # for each step on a plan; higher uses newer readings, and takes longer
 _SOONEST = 1e-9  # seconds; a horizon must be positive
 
 
@@ -25,6 +26,8 @@ class Lookahead:
         self.forecaster, self._scheduler = forecaster, scheduler
         self.input_topics = set(columns_by_topic(forecaster.inputs))
         self.plan: CommandPlan | None = None
+        self._asked: tuple[object, list[float], int] = None, [], 0  # the plan, horizons and step
+        self._answers = np.empty((2, 0, 0, 0))
         self._period = round(1e9 / forecaster.rate)
         self._times = deque([0], _COMMANDS_KEPT)
         self._commands = deque([[0.0] * len(forecaster.inputs)], _COMMANDS_KEPT)
@@ -52,9 +55,28 @@ class Lookahead:
         Without a plan the commands go on as they usually do, or with `holds` stay as they are.
         """
         since = (time - self._scheduler.stepped(time)) / 1e9
-        return self.from_step(later + since, now, holds)
+        return self._from_step(later + since, now, holds)
 
-    def from_step(self, horizons: Floats, now: int, holds: bool) -> tuple[Floats, Floats]:
+    def on_plan(self, since: float, now: int) -> tuple[Floats, Floats]:
+        """The same for the Forecaster's own horizons, from `since` seconds after the last step.
+
+        A plan takes as long to ask about as it has steps. So at a high rate one question also
+        answers the next few steps, and the cost of a step stays the same.
+        """
+        forecaster, horizons = self.forecaster, self.forecaster.horizons
+        if since:
+            return self._from_step(np.add(horizons, since), now, holds=True)
+        plan, asked, step = self._asked
+        age = forecaster.steps - step
+        if plan is not self.plan or asked != horizons or not 0 <= age < self._answers.shape[1]:
+            self._asked, age = (self.plan, horizons, forecaster.steps), 0
+            later = np.arange(math.ceil(max(horizons) * forecaster.rate / _STEPS_ROLLED))
+            ahead = np.add.outer(later / forecaster.rate, horizons)
+            answers = self._from_step(ahead.ravel(), now, holds=True)
+            self._answers = np.reshape(answers, (2, *ahead.shape, -1))
+        return self._answers[0, age], self._answers[1, age]
+
+    def _from_step(self, horizons: Floats, now: int, holds: bool) -> tuple[Floats, Floats]:
         forecaster = self.forecaster
         horizons = np.clip(horizons, _SOONEST, forecaster.max_horizon)
         if not (self.is_planned(now) or (holds and forecaster.inputs)):
