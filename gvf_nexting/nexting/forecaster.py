@@ -18,6 +18,7 @@ from gvf_nexting.nexting.forecasting.blend import INTERVAL_90 as INTERVAL_90
 from gvf_nexting.nexting.forecasting.surprise import SURPRISE_ALARM as SURPRISE_ALARM
 from gvf_nexting.nexting.readings import chunks
 from gvf_nexting.nexting.saving import Saveable, restore, snapshot
+from gvf_nexting.nexting.what_if.backlog import Backlog
 from gvf_nexting.nexting.what_if.model import WhatIfModel
 
 MAX_SIGNALS = 2000
@@ -149,6 +150,9 @@ class Forecaster(Saveable):
         if self._what_if is None:
             raise NextingError('what_if needs commands to plan; name them, as in inputs=["cmd_v"]')
         plans = _plans(plan, self.inputs)
+        if self._backlog:
+            self._backlog.teach(self._what_if)
+            self._backlog = None
         ahead = self._ahead if horizons is None else self._in_steps(horizons)
         usual = self._answer(np.append(ahead, 0.0), n_errors=0)[0]
         present, turns = usual[-1], self._turns[: len(self.signals)]
@@ -161,6 +165,15 @@ class Forecaster(Saveable):
         shape = (*plans.shape[:-2], *changes.shape[1:])
         forecasts = _around(present + changes, turns).reshape(shape)
         return (forecasts, (errors + 0 * present).reshape(shape)) if expected_error else forecasts
+
+    def defer_what_if(self) -> None:
+        """Spare each step the learning that only `what_if` needs, until that is next called.
+
+        It then first learns from the latest rows in which the commands moved: up to 3,000.
+        """
+        if self._what_if and not self._backlog:
+            self._what_if.interrupt()  # the rows that follow are not saved with it
+            self._backlog = Backlog(len(self.signals), len(self.inputs))
 
     def value(self, discounts: ArrayLike) -> Floats:
         """(discounts, signals): `Σ_j discount**j · y[t + 1 + j]`, summed over the forecasts.
@@ -194,7 +207,7 @@ class Forecaster(Saveable):
         """Mark a gap or a jump in time. What was learned stays, and nothing is learned across."""
         engine.interrupt(self._engine)
         if self._what_if:
-            self._what_if.interrupt()
+            (self._backlog or self._what_if).interrupt()
 
     def reset(self) -> None:
         """Forget everything."""
@@ -205,6 +218,7 @@ class Forecaster(Saveable):
         bins = tuple(self._engine.readout.horizon_bins["ticks"][0].tolist())
         self._what_if = WhatIfModel(len(self.signals), self._turns, bins) if self.inputs else None
         self.learning = self._learning
+        self._backlog: Backlog | None = None
         self.steps = 0
 
     def widened(
@@ -254,7 +268,8 @@ class Forecaster(Saveable):
         advance(rows, self.steps, ahead, forecasts, *details)
         self.steps += len(rows)
         if self._what_if:
-            self._what_if.observe(rows, forecasts, self._learning)
+            take = self._backlog.add if self._backlog else self._what_if.observe
+            take(rows, forecasts, self._learning)
             return np.ascontiguousarray(forecasts[:, :asked])
         return forecasts
 

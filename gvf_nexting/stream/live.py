@@ -119,6 +119,7 @@ class LiveStream:
     def reset(self) -> None:
         if self.model:
             self.model.reset()
+            self.model.forecaster.defer_what_if()
         if self._history:
             self._history.clear()
 
@@ -200,6 +201,8 @@ class LiveStream:
         elif model.columns != [*columns.signals, *columns.inputs]:
             model.widen(*columns, types)
 
+        if not self.lookahead or self.lookahead.forecaster is not model.forecaster:
+            model.forecaster.defer_what_if()  # until a plan comes, or `~/now` is listened to
         self._extractor, self._period = RowExtractor(model.columns), round(1e9 / rate)
         topics = dict.fromkeys([*self._extractor.topics, *filter(None, [trigger])])
         self._topics = {topic: number for number, topic in enumerate(topics)}

@@ -9,13 +9,14 @@ from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.time import Time
+from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float64
 from test_live_stream import Rig
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from gvf_nexting import NextingError
+from gvf_nexting import Forecaster, NextingError
 from gvf_nexting.stream.ahead import rotations
 from gvf_nexting.stream.ahead.carriers import IMU, ODOMETRY, JointCarrier, MotionCarrier
 from gvf_nexting.stream.ahead.plans import read_plan
@@ -164,8 +165,22 @@ def test_forecasts_follow_a_plan_step_by_step_at_a_high_rate():
             plan = trajectory(["/cmd.data"], (1, [0.5]), (9, [0.5]))
             now = round(seconds * 1e9)
             rig.stream.lookahead.plan = read_plan(plan, ["/cmd.data"], ["/cmd.data"], now)
-    forecasts = [step.forecasts["/imu.angular_velocity.z"] for step in rig.steps[4201:4260]]
-    assert forecasts == pytest.approx(0.5 * (1 - 0.9 ** np.arange(1, 60)), abs=0.03)
+    forecasts = [
+        step.forecasts["/imu.angular_velocity.z"] for step in rig.steps if 31 < step.time < 31.299
+    ]
+    np.testing.assert_allclose(forecasts, 0.5 * (1 - 0.9 ** np.arange(1, 60)), atol=0.03)
+
+
+def test_what_if_learns_late_what_it_would_have_learned_at_once():
+    commands = np.repeat([*np.random.default_rng(0).uniform(-1, 1, 100), *[0.0] * 800], 5)
+    rows = np.column_stack([lfilter([0, 0.2], [1, -0.8], commands), commands])
+    eager, late, parked = (Forecaster(["y"], 20.0, [1.0], inputs=["u"]) for _ in range(3))
+    for forecaster, count in (eager, 500), (late, 500), (parked, len(rows)):
+        if forecaster is not eager:
+            forecaster.defer_what_if()
+        forecaster.run(rows[:count])
+    assert late.what_if([[0.5]]) == pytest.approx(eager.what_if([[0.5]]), abs=1e-4)
+    assert parked.what_if([[0.5]])[0, 0] == pytest.approx(0.5, abs=0.03)
 
 
 def test_an_empty_plan_is_none():
