@@ -137,8 +137,8 @@ def rms(errors):
 
 
 def cases(plant, kind, delay, seed, detuning=1.0):
-    """The errors once warm, from the moment that the gain doubles, and with jitter."""
-    steady = run(plant, kind(plant), delay, 0.0, [1, 2], seed, detuning)
+    """The errors once warm, from the moment that the gain doubles, after that, and with jitter."""
+    steady = run(plant, kind(plant), delay, 0.0, [1, 2, 2], seed, detuning)
     return np.vstack(
         [steady, run(plant, kind(plant), delay, JITTER * (delay > 0), [1], seed, detuning)]
     )
@@ -161,7 +161,7 @@ def main():
         for delay in delays or (60, 120, 200):
             errors = [detuned(plant, kind, delay / 1000, seed) for kind in (Late, Extrapolation)]
             errors += [cases(plant, kind, delay / 1000, seed) for kind in (Smith, Forecast)]
-            for c, case in enumerate(["warm", "gain doubles", "jitter"]):
+            for c, case in enumerate(["warm", "gain doubles", "30 s later", "jitter"]):
                 whole, added = rms(np.array(errors)[:, c]), rms(np.array(errors)[:, c] - ideal[c])
                 cells = [f"{error:.3f}" for error in (rms(ideal[c]), *whole[:2])]
                 cells += [f"{whole[k]:.3f} ({added[k]:.3f})" for k in (2, 3)]

@@ -74,6 +74,7 @@ class Forecaster(Saveable):
             )
         self.horizons = horizons
         self._learning = True
+        self._backlog: Backlog | None = None
         self._summed: tuple[object, Floats, Floats] = ((), np.empty(0), np.empty((0, 0)))
         self.reset()
 
@@ -218,7 +219,7 @@ class Forecaster(Saveable):
         bins = tuple(self._engine.readout.horizon_bins["ticks"][0].tolist())
         self._what_if = WhatIfModel(len(self.signals), self._turns, bins) if self.inputs else None
         self.learning = self._learning
-        self._backlog: Backlog | None = None
+        self._backlog = None
         self.steps = 0
 
     def widened(
