@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import gc
 import json
 import sys
 import textwrap
@@ -43,6 +44,7 @@ def run_fleet(args: argparse.Namespace, given: dict[str, Any]) -> None:
     ):
         for done, _ in enumerate(fleet.run(on, args.fresh), 1):
             show(done / total)
+            gc.collect(1)  # Dask leaves cycles, and this process seldom collects by itself
     if fleet.reused:
         print(f"{fleet.reused:,} of {total:,} were finished by an earlier run.", file=sys.stderr)
 
