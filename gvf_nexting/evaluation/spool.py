@@ -30,6 +30,7 @@ class RowSpool:
     def __init__(self, file: IO[bytes], n_columns: int) -> None:
         self.steps = 0
         self.readings = np.zeros(n_columns, np.int64)
+        self.lowest, self.highest = np.full((2, n_columns), np.nan)
         self.starts: dict[int, int] = {}  # each recording's first stamp
         self._spool = Spool(file)
         self._index: list[tuple[int, bool]] = []
@@ -42,6 +43,8 @@ class RowSpool:
         self._first_steps.append(self.steps)
         self.steps += len(chunk.rows)
         self.readings += np.isfinite(chunk.rows).sum(axis=0)
+        self.lowest = np.fmin(self.lowest, np.fmin.reduce(chunk.rows))
+        self.highest = np.fmax(self.highest, np.fmax.reduce(chunk.rows))
 
     def following(self, stretch: Stretch, count: int) -> NDArray[np.float64]:
         """The `count` rows after a stretch, or fewer if a break or the end comes first."""

@@ -19,10 +19,10 @@ _FIGURES = ("relative_error", "untold_error", "arx_error")
 
 
 def commands_of(model: Model, spool: RowSpool) -> list[str]:
-    """The inputs that have readings, apart from those that are read only for a question."""
+    """The inputs that change, apart from those that are read only for a question."""
     asked_about = set(model.settings.question_signals) - set(model.settings.inputs)
-    counts = dict(zip(model.columns, spool.readings, strict=True))
-    return [name for name in model.forecaster.inputs if counts[name] and name not in asked_about]
+    changes = dict(zip(model.columns, spool.highest > spool.lowest, strict=True))
+    return [name for name in model.forecaster.inputs if changes[name] and name not in asked_about]
 
 
 class WhatIfScorer:

@@ -36,11 +36,12 @@ def test_scores_match_a_plain_loop(capsys, tmp_path, monkeypatch, numbers_at_onc
     assert max(found["relative_error"], found["arx_error"]) < 0.3 * found["untold_error"]
 
 
-def test_only_a_log_with_commands_has_what_if_scores(capsys, tmp_path):
+def test_only_a_log_with_commands_that_change_has_what_if_scores(capsys, tmp_path):
     log = write_log(tmp_path / "log.csv", commanded(200), NAMES)
     assert main(["evaluate", str(log), *map(str, FLAGS)]) == 0
     assert "ARX" in capsys.readouterr().out
-    assert evaluate(capsys, write_log(tmp_path / "plain.csv", waves(200)))["what_if"] is None
+    plain = write_log(tmp_path / "plain.csv", waves(200), NAMES)
+    assert evaluate(capsys, plain, *FLAGS)["what_if"] is None
 
 
 def test_a_placeholder_row_does_not_handicap_the_rival(capsys, tmp_path):

@@ -28,7 +28,7 @@ function whatIsPredictable() {
   const span = [...new Set([others.at(-1), others[0]].map((s) => s !== undefined && seconds(reach(s))))];
   const h = data.relative_error.findLastIndex((error) => error !== null);
   return [
-    `${some.length} of the ${moving.length} signals that move can be predicted`,
+    moving.length > 1 ? `${some.length} of the ${moving.length} signals that move can be predicted` : `The one signal that moves can${some.length ? "" : "not"} be predicted`,
     some.length ? [": ", named(furthest), ` for ${howFar(reach(some[0]))}`] : [],
     others.length ? [", and ", others.length > 2 ? `${others.length} others` : named(others), ` for ${span.join(" to ")}`] : [],
     ". ",
@@ -39,7 +39,7 @@ function whatIsPredictable() {
 
 function whatCommandsExplain() {
   const found = data.what_if;
-  if (!found) return "This run has no commands. If the log holds some, name them with --inputs.";
+  if (!found) return "This run has no commands that change. If the log holds some, name them with --inputs.";
   const commands = listed(found.commands.map(breakable), 3);
   const h = found.relative_error.findLastIndex((error) => error !== null);
   if (h < 0) return ["Nothing could be scored with ", commands, "."];
