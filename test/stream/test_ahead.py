@@ -145,7 +145,7 @@ def trajectory(names, *points, stamp=0):
         (trajectory(["u"], (0, [1.0]), (1, [])), "point 1 has 0 positions for 1 name"),
         (trajectory(["u"], (0, [math.inf])), "point 0 has inf for u"),
         (trajectory(["u"], (1, [1.0]), (1, [2.0])), "point 1 does not come after point 0"),
-        (trajectory(["u"], (0, [1.0]), (1, [2.0]), stamp=5), "ended 94 s before it came"),
+        (trajectory(["u"], (0, [1.0]), (1, [2.0]), stamp=5), "last point was past"),
     ],
 )
 def test_a_bad_plan_is_refused_by_name(message, complaint):

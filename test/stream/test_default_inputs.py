@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from geometry_msgs.msg import Twist
+from test_live_stream import Rig
 
 from gvf_nexting import NextingError
 from gvf_nexting.cli.main import main
@@ -38,6 +40,19 @@ def test_only_the_last_velocity_in_a_chain_is_taken_and_only_what_fits():
     chain = {"/cmd_vel_nav": 6, "/cmd_vel_smoothed": 6, "/gripper/command": 1, "/led/command": 300}
     assert default_inputs(chain | {"/cmd_vel": 6}) == ["/cmd_vel", "/gripper/command"]
     assert "/cmd_vel_nav" in default_inputs(chain | {"/cmd_vel": 0})
+
+
+def test_the_node_resumes_a_model_without_commands_and_gains_them():
+    rig = Rig(rate=50.0)
+    rig.swing(10, 30)
+    resumed = Rig(Model.from_state(rig.stream.model.state()), rate=50.0)
+    resolver = resumed.stream.resolver
+    assert resolver.finds_commands and resolver.discover_command("/cmd_vel")
+    resolver.expect("/cmd_vel", TWIST, Twist())
+    resumed.stream.hear("/cmd_vel", Twist(), 48, 30 * 10**9)
+    resumed.swing(30, 32)
+    assert len(resumed.forecaster.inputs) == 6 and resumed.forecaster.steps >= 1100
+    assert resumed.error() < 0.2  # persistence's is 0.9
 
 
 def test_none_stands_alone():

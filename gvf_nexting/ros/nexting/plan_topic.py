@@ -24,9 +24,8 @@ class PlanTopic:
             names = [self._input(name, inputs) for name in trajectory.joint_names]
             plan = read_plan(trajectory, names, inputs, now)
         except NextingError as error:
-            is_repeat = self.refusal and self.refusal[-30:] == str(error)[-30:]
-            self.refusal = f"ignoring a plan: {error}"
-            if not is_repeat:  # a controller sends many a second
+            before, self.refusal = self.refusal, f"ignoring a plan: {error}"
+            if self.refusal != before:  # a controller sends many a second
                 node.get_logger().error(self.refusal)
             return
         self.refusal = ""

@@ -55,7 +55,7 @@ def read_plan(
     end = int(times[-1]) + (_LONE_POINT if len(times) == 1 else 0)
     if end <= now:
         raise NextingError(
-            f"it ended {(now - end) / 1e9:.3g} s before it came; stamp it by this node's clock, "
+            "its last point was past when it came; stamp it by this node's clock, "
             "or with zero to start it at once"
         )
     return CommandPlan(names, times, values, end)
