@@ -55,7 +55,7 @@ CASES = {
     "door shut 2 in 10": Hindrance(Obstacle(DOOR), 0.2),
     "door shut 9 in 10": Hindrance(Obstacle(DOOR), 0.9),
     "ramp": Hindrance(Ramp(MIDDLE, 1)),
-    "crowd half the time": Hindrance(SlowPatch(MIDDLE, 0.15), 0.5),
+    "crowd half the time": Hindrance(SlowPatch(MIDDLE, 0.2), 0.5),
     "carpet": Hindrance(SlowPatch(MIDDLE, 0.25)),
     "drift": Hindrance(Drift(MIDDLE, (-0.16, 0.06))),
     "glass": Hindrance(Barrier(DOOR)),
@@ -91,25 +91,25 @@ def scattered(occupancy, rng, count=6):
         if len(taken) == count or any(abs(centre - other) < 6.0 for other in taken):
             continue
         heading /= abs(heading)
-        area, door = Disc(centre.real, centre.imag, 2.0), Obstacle(Strip(centre, 1j * heading, 5.0))
+        area, door = Disc(centre.real, centre.imag, 2.5), Obstacle(Strip(centre, 1j * heading, 5.0))
         blocked = Planner(with_solid(occupancy, [*solid, door, Obstacle(area)]), robot_radius=ROOM)
         try:
-            blocked.plan(*(_xy(centre + side * 3.0 * heading) for side in (-1, 1)), tolerance=0.5)
+            blocked.plan(*(_xy(centre + side * 3.5 * heading) for side in (-1, 1)), tolerance=0.5)
         except NoPath:
             continue
         kinds = [
-            Hindrance(SlowPatch(area, 0.25)),
-            Hindrance(SlowPatch(area, 0.15), 0.5),
+            Hindrance(SlowPatch(area, 0.2)),
+            Hindrance(SlowPatch(area, 0.2), 0.5),
             Hindrance(door, 0.9),
-            Hindrance(Ramp(area, heading)),
-            Hindrance(SlowPatch(area, 0.25)),
+            Hindrance(Ramp(area, heading, 0.2)),
+            Hindrance(SlowPatch(area, 0.2)),
             Hindrance(Drift(area, _xy(0.9j * SPEED * heading))),
         ]
         hindrances.append(kinds[len(taken) % len(kinds)])
         taken.append(centre)
         solid += [door] if hindrances[-1].feature is door else []
     floor = floor_of(with_solid(occupancy, solid))
-    floor = floor[np.abs((floor @ [1, 1j])[:, None] - np.array(taken)).min(axis=1) > 2.5]
+    floor = floor[np.abs((floor @ [1, 1j])[:, None] - np.array(taken)).min(axis=1) > 3.0]
     return Site(occupancy, hindrances, lambda _, rng: pose_at(floor[rng.integers(len(floor))], rng))
 
 

@@ -56,11 +56,12 @@
 
     # --- Learning
 
-    # Learn slow ground, drift and unseen barriers from driving.
+    # Learn slow ground, ramps, crowds, doors and unseen barriers from driving.
     learning: true
     # false plans on the learned values without inferring dynamics from them, for comparison.
     inference: true
-    # Seconds of driving in which evidence loses half its weight.
+    # Seconds of driving in which evidence loses half its weight. After half of this, a hindrance
+    # that has not been met since is worth a retry.
     memory: 1800.0
     # Where what it learned is saved, and loaded from at start. It keeps up to 32 places.
     # Empty is $ROS_HOME/gvf_nexting/NAMESPACE/planner-domainN.npz, where ROS_HOME defaults to

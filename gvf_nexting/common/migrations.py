@@ -82,6 +82,13 @@ def _planner_model_2(state: State) -> State:
     }
 
 
+def _planner_model_3(state: State) -> State:
+    """Evidence was an action's own, or came from beside it."""
+    for place in state["places"]:
+        place["experience"]["source"] = 2 + place["experience"].pop("first_hand").astype(int)
+    return state
+
+
 def _tries_of_tiles(tiles: Any, rows: Any, actions: Any, values: Any, weights: Any) -> State:
     """Tiles were 0.25 m wide, with 16 headings, and values for the 25 goals around on open floor.
 
@@ -118,6 +125,7 @@ def _rename_fields(tables: State, key: str, **names: str) -> None:
 STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("planner model", 1): lambda state: {"places": [state]},  # it held one place
     ("planner model", 2): _planner_model_2,
+    ("planner model", 3): _planner_model_3,
     ("forecaster", 1): _forecaster_1,
     ("forecaster", 2): _forecaster_2,
     ("Horde", 1): _horde_1,

@@ -57,6 +57,15 @@ class Layers:
         corners, border = self.base.corners(), MAPLESS_BORDER + 2 * self._radius
         return bool(((points > corners[0] + border) & (points < corners[2] - border)).all())
 
+    def has_room(self, points: Floats, tolerance: float) -> NDArray[np.bool_]:
+        """Whether the robot fits at each point, or about this near it."""
+        around = tolerance * np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)])
+        rows, cols = self.base.cell_of(points[:, None] + around)
+        inside = self.base.contains(rows, cols)
+        return np.asarray(
+            (self.planner.passable[rows * inside, cols * inside] & inside).any(axis=1)
+        )
+
     def lay_obstacles(self, points: Floats, robot: Pose) -> None:
         """Replace the obstacles. Where the robot stands is free, unless it is a mapped wall."""
         occupied = self._flat(points)

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ class Router:
         self._layers: Layers | None = None
         self._guide: Guide  # made with the layers
         self._obstacles = Obstacles(settings.robot_radius)
-        self._jumped = -math.inf
+        self._jumped, self._trip_since = -math.inf, math.inf
         self._outdated, self._planned_at, self._most_obstacles = False, -math.inf, 0
 
     def work(self) -> bool:
@@ -94,12 +95,7 @@ class Router:
         is_new = self.answer is None or self.answer.request is not request
         if is_new or (self._outdated and abs(sample.time - self._planned_at) >= REPLAN_PERIOD):
             if is_new:
-                expiry = MAPLESS_EXPIRY if self._map is None else EXPIRY
-                self._obstacles.forget(self._obstacles.last_seen < request.since - expiry)
-                if self._map is None:
-                    self._recall()
-                if self._layers and self._sighting:
-                    self._guide.look(self._sighting)
+                self._begin(request, sample.position)
             self.answer = self._answer(request, sample.pose)
             self._outdated, self._planned_at = self.answer.route is None, sample.time
             self._most_obstacles = len(self._obstacles.points)
@@ -153,11 +149,18 @@ class Router:
             guide.take_over(self._guide)
         self._layers, self._guide = layers, guide
 
-    def _recall(self) -> None:
-        """With no map, the walls that the lidar has seen tell which place this is."""
-        self._memory.enter(Place.of_points(self._obstacles.points))
-        if self._layers and self._guide.experience is not self._memory.experience:
-            self._layers = None
+    def _begin(self, request: Request, position: complex) -> None:
+        expiry = MAPLESS_EXPIRY if self._map is None else EXPIRY
+        self._obstacles.forget(self._obstacles.last_seen < request.since - expiry)
+        if request.since > self._trip_since + EXPIRY:  # or a stream of goals would be one trip
+            self._learn(TripEnd(position, request.since))
+        self._trip_since = min(self._trip_since, request.since)
+        if self._map is None:  # the walls that the lidar has seen tell which place this is
+            self._memory.enter(Place.of_points(self._obstacles.points))
+            if self._layers and self._guide.experience is not self._memory.experience:
+                self._layers = None
+        if self._layers and self._sighting:
+            self._guide.look(self._sighting)
 
     def _learn(self, event: Event) -> None:
         if self._layers is None or not self._settings.learning:
@@ -168,6 +171,7 @@ class Router:
             self._outdated |= self._guide.look(self._sighting)
         if isinstance(event, TripEnd):
             self._guide = Guide(self._guide.experience, self._guide.graph)
+            self._trip_since = math.inf
             if self._map:  # from here on, the odds speak for what is out of sight
                 self._obstacles.forget(self._obstacles.last_seen < event.time - IN_SIGHT)
 
@@ -221,28 +225,25 @@ class Router:
                 tight = self._route(layers.tight, goals, pose, obstacles, now)
                 if route is None or _is_detour(route, tight, pose):
                     route = tight
-            turns_back = last and (
-                route is None or route.goal != last.goal or _is_detour(route, last, pose)
-            )
-            if (
-                last
-                and turns_back
-                and now is not None
-                and self._turn_back(layers.tight, last, pose, now)
-            ):
-                with suppress(NoPath):  # a retry ends here
+            if last and self._turns_back(layers.tight, last, route, pose):
+                with suppress(NoPath):  # that was a retry, and it ends here
                     return self._route(layers, goals, pose, obstacles, now)
         return route
 
-    def _turn_back(self, layers: Layers, route: Route, pose: Pose, now: float) -> bool:
-        """Count it as a failed attempt if obstacles have closed this route."""
-        first, passable = route.nearest(pose.position), layers.planner.passable
-        blocked = ~passable[layers.base.cell_of(route.points[first:])]
-        blocked[: np.argmin(blocked)] = False  # the robot itself may be close to something
-        if not (self._settings.learning and blocked.any()):
+    def _turns_back(self, layers: Layers, last: Route, route: Route | None, pose: Pose) -> bool:
+        """Count a failed attempt if obstacles have closed the last route. True after a retry."""
+        sample, first = self._motion.latest, last.nearest(pose.position)
+        if not (sample and self._settings.learning) or (
+            route and not _is_detour(route, last, pose)
+        ):
             return False
-        ahead = route.line[first : first + np.argmax(blocked) + 1]
-        return self._guide.turn_back(ahead, passable, now)
+        passable = layers.planner.passable
+        rows, cols = layers.base.cell_of(last.points[first:])
+        inside = layers.base.contains(rows, cols)  # the map may have shrunk
+        blocked = inside & ~passable[rows * inside, cols * inside]
+        blocked[: np.argmin(blocked)] = False  # the robot itself may be close to something
+        ahead = last.line[first : first + np.argmax(blocked) + 1]
+        return bool(blocked.any()) and self._guide.turn_back(ahead, passable, sample.time)
 
     def _layers_for(self, goals: tuple[Goal, ...], pose: Pose) -> Layers:
         if self._map is None:
@@ -271,24 +272,22 @@ class Router:
         guide, settings = self._guide, self._settings
         layers.lay_obstacles(obstacles, pose)
         tolerance = max(tolerance, settings.goal_tolerance / 2)
-        left, passable = list(goals), layers.planner.passable
+        room = layers.has_room(np.array([goal[:2] for goal in goals]), tolerance)
+        left = list(compress(goals, room)) or [goals[0]]  # whose plan then says what is wrong
+        stalls = np.array([stall.contact for stall in guide.stalls], complex)
         while True:
             places = np.array([complex(goal.x, goal.y) for goal in left])
-            choice = guide.choose(pose.position, places, passable, now)
-            layers.lay_tolls(
-                guide.graph, choice.tolls, np.array([s.contact for s in guide.stalls], complex)
-            )
-            goal = left.pop(choice.goal)
+            choice = guide.choose(pose.position, places, layers.planner.passable, now)
+            layers.lay_tolls(guide.graph, choice.tolls, stalls)
+            goal = left.pop(choice.goal or 0)
             try:
                 plan = layers.planner.plan(pose[:2], goal[:2], tolerance=tolerance)
                 break
-            except (GoalBlocked, GoalOffMap, Unreachable):
-                if not left:
+            except (GoalBlocked, Unreachable):
+                if choice.goal is None or not left:
                     raise
-        steps = np.abs(np.diff(_complex(plan.points), prepend=pose.position))
-        route = Route.through(
-            goal, plan.points, steps.cumsum() / settings.max_speed, settings.max_speed
-        )
+        metres = np.abs(np.diff(_complex(plan.points), prepend=pose.position)).cumsum()
+        route = Route.through(goal, plan.points, metres / settings.max_speed, settings.max_speed)
         seconds = choice.delays / guide.experience.usual_speed
         return route.delayed(guide.experience.usual_pace, choice.places, seconds)
 

@@ -96,11 +96,12 @@ def test_changing_the_values_alone_changes_the_route(tmp_path):
     assert not plans_near_door(changed)
 
 
-def test_each_direction_has_its_own_evidence():
-    navigator, _ = setup(room(*TWO_DOORS))
+def test_a_ramp_that_is_slow_uphill_is_still_taken_downhill():
+    navigator, robot = setup(room(*TWO_DOORS), start=EAST, **QUICK)
     teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=4.0, times=2)
     assert not plans_near_door(navigator)
-    assert plans_near_door(navigator, EAST, WEST)
+    assert used_near_door(drive(navigator, robot, WEST))
+    assert plans_near_door(navigator, EAST, WEST) and not plans_near_door(navigator)
 
 
 def test_a_long_good_record_does_not_hide_a_new_carpet():
@@ -134,6 +135,7 @@ def test_what_was_learned_holds_on_a_map_that_is_turned():
     navigator.set_map(turned)
     teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=6.0, times=3)
     assert np.abs(navigator.plan(WEST, EAST).points[:, 1] - 1.5).max() > 0.8
+    teach(navigator, 7 + 1.5j, 1 + 1.5j, pace=1.0)
     assert np.abs(navigator.plan(EAST, WEST).points[:, 1] - 1.5).max() < 0.1
 
 
@@ -276,10 +278,10 @@ def test_a_damaged_file_is_refused_by_name(saved, saved_bytes):
         Navigator(PlannerSettings(model_file=str(saved)))
 
 
-@pytest.mark.parametrize("version", [1, 3])
+@pytest.mark.parametrize("version", [1, 3, 4])
 def test_a_stored_file_still_keeps_the_robot_off_its_carpet(version, tmp_path):
     stored = Path(__file__).parents[2] / "stored" / f"planner-model-{version}.npz"
     Navigator(PlannerSettings(model_file=str(stored))).save(path := tmp_path / "model.npz")
-    navigator, robot = setup(room(*TWO_DOORS), CARPET, model_file=str(path))
+    navigator, robot = setup(room(*TWO_DOORS), CARPET, model_file=str(path), control_rate=10.0)
     assert not any(used_near_door(drive(navigator, robot, goal)) for goal in (EAST, WEST))
     assert knows_the_carpet(navigator)

@@ -7,6 +7,7 @@ the robot usually drives in it, so that what was learned still holds at another 
 import math
 from collections import deque
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,9 @@ from gvf_nexting.planning.world.local import ActionValues, LocalWorldValues
 
 IMAGINED = 0.5  # the weight of the map's one try of each action; higher needs more real ones
 NOISE = 0.2  # an attempt within this share of its usual time counts as taking just that
+ALIGNED = 0.6  # the cosine from which two attempts go the same way
 OWN, BESIDE = 0.55, 1.3  # metres aside within which an attempt is an action's own, or a hint
+BERTH = 1.8  # and within which a slow one is a hint
 HINT = 0.5  # the weight of a hint; higher gives a hindrance a wider berth
 CHANGED = 3.5  # nats of surprise that show a place to have changed; higher notices later
 SAME_DOOR = 2.0  # metres within which closed actions are closed by one thing
@@ -31,22 +34,39 @@ USUAL_PRIOR = 6  # imagined attempts at full speed, so that a first slow patch i
 Points = NDArray[np.complex128]
 
 
+class Source(IntEnum):
+    """Where the evidence about an action comes from. Each overrules those before it."""
+
+    OPPOSITE = 0  # slow ground that was crossed the other way, which may be a ramp
+    ACROSS = 1
+    BESIDE = 2
+    OWN = 3
+
+
+class Try(NamedTuple):
+    pair: int
+    reward: float
+    outcome: int
+    weight: float
+    source: int
+
+
 @dataclass
 class Evidence:
     """What stands behind one action's values. Times are on the place's clock of driving."""
 
     weight: float = IMAGINED
     tried_at: float = 0.0
-    hindered_at: float = 0.0
+    hindered_at: float = -math.inf
     hindered: float = 0.0  # the share of its tries
     surprise: float = 0.0
-    first_hand: float = 0.0  # 1 once the robot has tried this very action
+    source: int = Source.OPPOSITE
     felt: float = 0.0  # 1 once it has failed on something that the lidar cannot see
     places: Points = field(default_factory=lambda: np.empty(0, complex))  # of its goals
     values: ActionValues | None = None  # None while every try has gone as the map says
 
 
-_NUMBERS = ("weight", "tried_at", "hindered_at", "hindered", "surprise", "first_hand", "felt")
+_NUMBERS = ("weight", "tried_at", "hindered_at", "hindered", "surprise", "source", "felt")
 
 
 class Hindrances(NamedTuple):
@@ -131,7 +151,7 @@ class Experience:
         """Learn that these actions, which are one way, led elsewhere after this long."""
         costs = np.maximum(seconds * self.usual_speed, self.wvf.costs[pairs])
         tries = zip(pairs.tolist(), costs, strict=True)
-        self._observe([(pair, -cost, outcome, 1.0, True) for pair, cost in tries])
+        self._observe([Try(pair, -cost, outcome, 1.0, Source.OWN) for pair, cost in tries])
         for pair in pairs.tolist():
             self.evidence[pair].felt = float(felt)
 
@@ -146,8 +166,10 @@ class Experience:
 
     def learn_costs(self, costs: dict[int, float]) -> None:
         """Count a try of each action at this cost, though the robot did not drive it."""
-        targets = self.wvf.targets
-        self._observe([(pair, -cost, targets[pair], 1.0, False) for pair, cost in costs.items()])
+        ends, known = self.wvf.targets, self.evidence
+        self._observe([Try(i, -cost, ends[i], 1.0, known[i].source) for i, cost in costs.items()])
+        for pair in costs:
+            known[pair].hindered_at = self.clock
 
     def doors(self) -> Indices:
         """The actions that may fail, for a reason that the lidar can see."""
@@ -220,31 +242,38 @@ class Experience:
     ) -> Indices:
         """No robot drives from centre to centre, so a stretch counts for each action along it."""
         assert self.graph
-        pairs, aside = self.graph.alongside(middle, heading, length)
-        tries = []
-        for pair, own in zip(
-            pairs[aside < BESIDE].tolist(), aside[aside < BESIDE] < OWN, strict=True
-        ):
+        tries, slow = [], pace > 1
+        for pair, aside, cosine in zip(*self.graph.alongside(middle, heading, length), strict=True):
+            if cosine > ALIGNED:
+                source = Source.OWN if aside < OWN else Source.BESIDE
+            else:
+                source = Source.ACROSS if cosine > -ALIGNED else Source.OPPOSITE
+            reaches = aside < BERTH if slow else aside < BESIDE and cosine > ALIGNED
             known = self.evidence.get(pair)
-            if pair not in except_for and (own or not (known and known.first_hand)):
-                reward, share = -pace * self.wvf.costs[pair], 1.0 if own else HINT
-                tries.append((pair, reward, self.wvf.targets[pair], weight * share, own))
+            if reaches and pair not in except_for and source >= (known.source if known else 0):
+                reward, share = -pace * self.wvf.costs[pair], 1.0 if source == Source.OWN else HINT
+                tries.append(Try(int(pair), reward, self.wvf.targets[pair], weight * share, source))
         self._observe(tries)
-        return np.array([pair for pair, *_ in tries], np.int64)
+        return np.array([each.pair for each in tries], np.int64)
 
-    def _observe(self, tries: list[tuple[int, float, int, float, bool]]) -> None:
-        """Each try is a pair, its reward, where it ended, its weight and whether it was real."""
+    def _observe(self, tries: list[Try]) -> None:
         graph, wvf, news = self.graph, self.wvf, []
         assert graph
-        for pair, reward, outcome, weight, own in tries:
+        for pair, reward, outcome, weight, source in tries:
             if pair not in self.evidence:
                 places = np.array([graph.ends[pair], graph.starts[pair]])
                 self.evidence[pair] = Evidence(tried_at=self.clock, places=places)
             each, arrived = self.evidence[pair], outcome == wvf.targets[pair]
-            self._weigh(each, not arrived or reward < -wvf.costs[pair], weight)
-            each.first_hand = max(each.first_hand, float(own))
+            hindered = not arrived or reward < -wvf.costs[pair]
+            if source > each.source and arrived:
+                each.weight = min(each.weight, IMAGINED + HINT)
+            self._weigh(each, hindered, weight)
+            if hindered and source != Source.OPPOSITE:  # that guess is doubted from the start
+                each.hindered_at = self.clock
+            disproved = each.source < Source.BESIDE <= source and not hindered
+            each.source = max(each.source, int(source))
             if each.values or not arrived or reward != -wvf.costs[pair]:
-                news.append((pair, reward, outcome, each.weight / weight))
+                news.append((pair, reward, outcome, 1.0 if disproved else each.weight / weight))
         wvf.observe(news)
         for pair, *_ in news:
             each, values = self.evidence[pair], wvf.learned[pair]
@@ -259,8 +288,6 @@ class Experience:
             each.weight, each.surprise = IMAGINED, 0.0
         each.weight, each.tried_at = each.weight + weight, self.clock
         each.hindered += (hindered - each.hindered) * weight / each.weight
-        if hindered:
-            each.hindered_at = self.clock
 
     def _weight(self, each: Evidence) -> float:
         return float(each.weight * 0.5 ** ((self.clock - each.tried_at) / self._settings.memory))

@@ -8,6 +8,7 @@ import numpy as np
 from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.planning.driving.learning.attempts import Attempt, Event, Overdue, Stall
 from gvf_nexting.planning.driving.learning.experience import (
+    ALIGNED,
     BESIDE,
     NOISE,
     SAME_DOOR,
@@ -16,6 +17,7 @@ from gvf_nexting.planning.driving.learning.experience import (
 )
 from gvf_nexting.planning.driving.learning.regions import WIDTH, Mask, RegionGraph
 from gvf_nexting.planning.driving.perception.senses import Sighting
+from gvf_nexting.planning.world.local import R_MIN
 
 RETRY_SHARE = 0.035  # of driving time, at most, is lost to retries; more finds changes sooner
 TOLL = 2.0  # times its cost, for a step that was not chosen, so that the grid does not overrule it
@@ -26,7 +28,7 @@ SAME_PATCH = 5.0  # metres within which slow actions are slowed by one thing
 class Choice(NamedTuple):
     """A route of regions, as the grid planner needs it. Costs are in metres, as in Experience."""
 
-    goal: int  # which of those offered
+    goal: int | None  # which of those offered; None if it knows no way
     tolls: Floats  # for each pair: what keeps the grid's line to this route
     places: Points  # the middle of each step
     delays: Floats  # and the time that it is expected to lose
@@ -49,11 +51,12 @@ class Guide:
         self._failures: list[Failure] = []
         self.stalls: list[Stall] = []
         self._slow: dict[int, float] = {}  # what actions cost today, against the odds
-        self._open: set[int] = set()
+        self._open: set[int] = set()  # doors that have been seen through
         self._tried: set[int] = set()
         self._time = math.inf  # of the last news
-        self._goals: dict[int, float] = {}
+        self._goals: dict[int, float] = {}  # the reward for stopping in each
         self._route = np.empty(0, np.int64)
+        self._retried: set[int] = set()  # the actions that only doubt has put on the route
         self._due = math.nan  # when a trip that is a retry would have ended, had it not been one
         self._disappointed = False
 
@@ -78,7 +81,7 @@ class Guide:
             route = route if route is None else self._consider_retry(route, state, costs, now)
             self._route = self._route[:0] if route is None else route
         if route is None:  # regions are coarse, so the grid may yet find a way
-            return Choice(0, np.zeros(len(costs)), np.empty(0, complex), np.empty(0))
+            return Choice(None, np.zeros(len(costs)), np.empty(0, complex), np.empty(0))
         delays = np.where(closed, 0.0, costs - wvf.costs)
         accepted = np.zeros(wvf.n_states)  # the delay that the route takes on at each state
         for ends in route // wvf.n_actions, wvf.targets[route]:
@@ -153,12 +156,8 @@ class Guide:
     def take_over(self, earlier: "Guide") -> None:
         """Go on with a trip that began on another map of this place, as SLAM makes them."""
         graph, old = self.graph, earlier.graph
-        self._time, self.stalls, self._due, self._disappointed = (
-            earlier._time,
-            earlier.stalls,
-            earlier._due,
-            earlier._disappointed,
-        )
+        self.stalls, self._time = earlier.stalls, earlier._time
+        self._due, self._disappointed = earlier._due, earlier._disappointed
         for failure in earlier._failures:
             ends = zip(old.starts[failure.pairs], old.ends[failure.pairs], strict=True)
             pairs = {graph.pair_of(graph.state_at(a), graph.state_at(b)) for a, b in ends} - {-1}
@@ -176,22 +175,25 @@ class Guide:
         graph, known = self.graph, self.experience.on_a_bad_day()
         slow = np.array(list(known.keys() - self._slow.keys()), np.int64)
         ahead = np.intersect1d(slow, self._route)
-        ahead = ahead[np.abs(graph.starts[ahead] - position) < SAME_PATCH]
-        if not (np.abs(graph.starts[ahead] - position) < 1.5 * WIDTH).any():
+        ahead = ahead[np.abs(graph.starts[ahead] - position) < 1.5 * WIDTH]
+        if not len(ahead):
             return False
         steps = graph.ends - graph.starts
-        alike = np.abs(graph.starts[slow, None] - graph.starts[ahead]) < BESIDE
-        alike &= (steps[slow, None] * steps[ahead].conj()).real > 0
-        self._slow |= {pair: known[pair] for pair in slow[alike.any(axis=1)].tolist()}
-        self._disappointed = True
+        onward = (steps[slow] * steps[ahead].sum().conjugate()).real > 0
+        near = np.abs(graph.starts[slow] - position) < SAME_PATCH
+        self._slow |= {pair: known[pair] for pair in slow[onward & near].tolist()}
+        self._end_retry(ahead)
         return True
 
     def _fail(self, failure: Failure) -> bool:
         failing = [pair for earlier in self._failures for pair in earlier.pairs]
         self._failures.append(failure._replace(pairs=np.setdiff1d(failure.pairs, failing)))
-        retried = not math.isnan(self._due) and np.isin(failure.pairs, self._route).any()
-        self._disappointed |= bool(retried)
-        return bool(retried)
+        return self._end_retry(failure.pairs)
+
+    def _end_retry(self, hindered: Indices) -> bool:
+        still_there = not self._retried.isdisjoint(hindered.tolist())
+        self._disappointed |= still_there
+        return still_there
 
     def _is_committed(self, position: complex, failing: set[int]) -> bool:
         """Whether the robot would now go on even if it had not found those ways closed."""
@@ -205,20 +207,21 @@ class Guide:
     def _consider_retry(self, best: Indices, state: int, costs: Floats, now: float) -> Indices:
         """Another route, if its doubts times what it might save outweigh what it might lose."""
         experience, wvf = self.experience, self.experience.wvf
-        arrival = now + costs[best].sum() / experience.usual_speed
+        arrival, self._retried = now + costs[best].sum() / experience.usual_speed, set()
         if self._disappointed and not math.isnan(self._due):
             experience.retry_after = experience.clock + (arrival - self._due) / RETRY_SHARE
             self._due = math.nan
         if self._disappointed or experience.clock < experience.retry_after:
             return best
         relief = experience.doubts() * np.maximum(costs - wvf.costs, 0.0)
-        relief[costs > 1e4] = 0.0  # what is closed now is not in doubt
+        relief[costs >= -R_MIN] = 0.0  # what is closed now is not in doubt
         hopeful = wvf.route(state, self._goals, costs - relief)
         if hopeful is None or costs[hopeful].sum() <= costs[best].sum() + 1e-6:
             return best
+        self._retried = set(np.setdiff1d(hopeful, best).tolist())
         self._due = arrival if math.isnan(self._due) else self._due
         return hopeful
 
     def _actions_at(self, point: complex, heading: complex) -> Indices:
-        pairs, aside = self.graph.alongside(point, heading, WIDTH)
-        return pairs[aside < BESIDE]
+        pairs, aside, cosines = self.graph.alongside(point, heading, WIDTH)
+        return pairs[(aside < BESIDE) & (cosines > ALIGNED)]

@@ -11,7 +11,7 @@ from gvf_nexting.planning.driving.learning.experience import Experience, Hindran
 from gvf_nexting.planning.driving.learning.place import Place
 from gvf_nexting.planning.driving.settings import PlannerSettings
 
-KIND, VERSION = "planner model", 3
+KIND, VERSION = "planner model", 4
 NOWHERE = Place(np.empty(0, np.int64))
 MATCH = 0.7  # the overlap from which two maps show one place; higher, and an edited map is new
 MAX_PLACES = 32  # beyond these, the one where least was learned is forgotten

@@ -14,7 +14,6 @@ from gvf_nexting.planning.grid.regions import sweep_window
 from gvf_nexting.planning.maps import OccupancyMap
 
 WIDTH = 1.0  # metres; wider regions learn from fewer trips, and place a hindrance less well
-ALIGNED = 0.6  # the cosine from which two attempts go the same way
 WAY_ROUND = 1.5  # metres: obstacles that add more than this to an action have closed it
 
 Mask = NDArray[np.bool_]
@@ -58,8 +57,10 @@ class RegionGraph:
         exists = len(found) and min(state, target) >= 0
         return state * self.targets.shape[1] + int(found[0]) if exists else -1
 
-    def alongside(self, middle: complex, heading: complex, length: float) -> tuple[Indices, Floats]:
-        """The actions that go the same way as a stretch of driving, and how far aside each is."""
+    def alongside(
+        self, middle: complex, heading: complex, length: float
+    ) -> tuple[Indices, Floats, Floats]:
+        """The actions level with a stretch of driving, how far aside each is, and its cosine."""
         states = np.array([self.state_at(middle)])
         for _ in range(2):
             states = np.union1d(states, self.targets[states[states >= 0]])
@@ -67,9 +68,9 @@ class RegionGraph:
         pairs = (states[:, None] * n_actions + np.arange(n_actions))[self.targets[states] >= 0]
         starts, ends = self.starts[pairs], self.ends[pairs]
         offsets = ((starts + ends) / 2 - middle) / heading
-        aligned = ((ends - starts) / heading).real > ALIGNED * self.lengths[pairs]
-        kept = aligned & (np.abs(offsets.real) <= length / 2)
-        return pairs[kept], np.abs(offsets.imag[kept])
+        cosines = ((ends - starts) / heading).real / self.lengths[pairs]
+        level = np.abs(offsets.real) <= length / 2
+        return pairs[level], np.abs(offsets.imag[level]), cosines[level]
 
     def closed(self, passable: Mask) -> Mask:
         """For each pair, whether it cannot be done with only these cells left."""
