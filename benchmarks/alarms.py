@@ -132,15 +132,18 @@ def healthy(data):
     ]
     lines = []
     for folder in folders:
-        stream = RowStream(open_recording(folder))
-        chunks, columns = list(stream), [*stream.signals, *stream.inputs]
-        inputs = [name for name in columns if "cmd_" in name]
-        signals = [name for name in columns if name not in inputs]
-        monitor = Monitor(signals, stream.rate, inputs, angles=stream.angles)
-        for chunk in chunks:
+        recording = open_recording(folder)
+        header = (
+            next(folder.glob("*.csv")).read_text().split("\n")[0]
+            if folder.parent.name == "commanded"
+            else ""
+        )
+        stream = RowStream(recording, inputs=[c for c in header.split(",") if c.startswith("cmd_")])
+        monitor = Monitor(stream.signals, stream.rate, stream.inputs, angles=stream.angles)
+        for chunk in stream:
             if chunk.after_break:
                 monitor.interrupt()
-            monitor.run(chunk.rows[:, [columns.index(name) for name in signals + inputs]])
+            monitor.run(chunk.rows)
         told = [f"{e.signals[0]} {e.kind} {e.start:.0f} s" for e in monitor.events]
         lines.append(
             [folder.name, f"{monitor.steps / stream.rate:.0f}", str(len(told)), "; ".join(told[:6])]

@@ -15,7 +15,7 @@ from gvf_nexting.nexting.monitoring.events import Event, EventLog
 from gvf_nexting.nexting.monitoring.tables import copy_signals, new_tables
 from gvf_nexting.nexting.saving import Saveable, restore, snapshot
 
-_SETTINGS = ("signals", "rate", "inputs", "angles")
+_SETTINGS = ("signals", "rate", "inputs", "angles", "wandering")
 _FEWEST_TICKS = 32  # learned from, before it may be frozen
 
 
@@ -24,6 +24,7 @@ class Monitor(Saveable):
 
     Rows are a Forecaster's: one reading for each signal, then one for each input, with NaN for
     no reading. What the inputs explain is no fault. `angles` names the columns that wrap at ±π.
+    `wandering` names signals that depend on where the robot is, whose level is never judged.
     """
 
     KIND, VERSION = "monitor", 1
@@ -35,11 +36,15 @@ class Monitor(Saveable):
         inputs: Sequence[str] = (),
         *,
         angles: Sequence[str] = (),
+        wandering: Sequence[str] = (),
     ) -> None:
         self.signals = _names(signals, "signals")
         self.inputs = _names(inputs, "inputs")
         self.angles = _names(angles, "angles")
         _check_columns(self.signals, self.inputs, self.angles)
+        self.wandering = _names(wandering, "wandering")
+        if unknown := sorted(set(self.wandering) - set(self.signals)):
+            raise NextingError(f'wandering "{unknown[0]}" is not a signal: {self.signals}')
         self._width = len(self.signals) + len(self.inputs)
         self.rate = as_positive("rate", rate)
         self.revision = 0  # goes up whenever an event starts, ends, or changes its kind or signals
@@ -102,17 +107,22 @@ class Monitor(Saveable):
     def reset(self) -> None:
         """Forget everything, and learn what is normal afresh."""
         wraps = np.isin([*self.signals, *self.inputs], self.angles)
-        self._tables, self._memory = new_tables(len(self.signals), wraps, self.rate)
+        wandering = [self.signals.index(name) for name in self.wandering]
+        self._tables, self._memory = new_tables(len(self.signals), wraps, self.rate, wandering)
         self._check = checks.bind(self._tables)
         self._log = EventLog()
         self.revision += 1
         reference.learn(self._tables, self._memory)
 
     def widened(
-        self, signals: Sequence[str], inputs: Sequence[str] = (), angles: Sequence[str] = ()
+        self,
+        signals: Sequence[str],
+        inputs: Sequence[str] = (),
+        angles: Sequence[str] = (),
+        wandering: Sequence[str] = (),
     ) -> "Monitor":
         """A monitor of other columns. With the same inputs, its signals keep their reference."""
-        wider = Monitor(signals, self.rate, inputs, angles=angles)
+        wider = Monitor(signals, self.rate, inputs, angles=angles, wandering=wandering)
         if wider.inputs == self.inputs:
             kept = [name for name in self.signals if name in wider.signals]
             old, new = ([each.signals.index(name) for name in kept] for each in (self, wider))

@@ -1,5 +1,6 @@
 """Everything that learns from rows: what the node and `evaluate` both run, and both save."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from gvf_nexting.stream.settings import NO_INPUTS, NextingSettings
 from gvf_nexting.stream.signals import derived
 
 KIND, FORMAT_VERSION = "nexting model", 1
+_OF_PLACE = re.compile(r"\.(nearest|ranges?|pose|translation|latitude|longitude|altitude)\b")
 
 
 class Results(NamedTuple):
@@ -54,7 +56,7 @@ class Model:
             inputs=inputs,
             angles=angles,
         )
-        self.monitor = Monitor(signals, rate, inputs, angles=angles)
+        self.monitor = _new_monitor(self.forecaster)
         self.topics = dict(topics or {})
         self._groups: list[Questions] = []  # each began together, on the columns there were then
         self.configure(settings)
@@ -109,7 +111,7 @@ class Model:
     ) -> None:
         """Take on more columns, or the same in another order, and keep what was learned."""
         self.forecaster = self.forecaster.widened(signals, inputs, angles)
-        self.monitor = self.monitor.widened(signals, inputs, angles)
+        self.monitor = self.monitor.widened(signals, inputs, angles, _of_place(signals))
         self.topics.update(topics)
         self.configure(self.settings)
 
@@ -163,11 +165,11 @@ class Model:
     def from_state(cls, state: storage.State) -> "Model":
         model = cls.__new__(cls)
         try:
-            model.forecaster = f = Forecaster.from_state(state["forecaster"])
+            model.forecaster = Forecaster.from_state(state["forecaster"])
             model.monitor = (
                 Monitor.from_state(state["monitor"])
                 if "monitor" in state  # the first release had none
-                else Monitor(f.signals, f.rate, f.inputs, angles=f.angles)
+                else _new_monitor(model.forecaster)
             )
             model.topics = dict(state["topics"])
             model._groups = [Questions.from_state(group) for group in state["panels"]]
@@ -209,6 +211,18 @@ def compile_kernels(settings: NextingSettings) -> None:
     forecaster = model.forecaster
     forecaster.forecast([1.0])
     _ = model.predictions, forecaster.expected_error, forecaster.surprise, forecaster.skill
+
+
+def _new_monitor(forecaster: Forecaster) -> Monitor:
+    signals, angles = forecaster.signals, forecaster.angles
+    return Monitor(
+        signals, forecaster.rate, forecaster.inputs, angles=angles, wandering=_of_place(signals)
+    )
+
+
+def _of_place(signals: Sequence[str]) -> list[str]:
+    """Ranges and poses. On a route that repeats they follow the commands, but only by chance."""
+    return list(filter(_OF_PLACE.search, signals))
 
 
 def _still_asked(group: Questions, settings: NextingSettings) -> dict[str, int]:

@@ -96,6 +96,13 @@ def test_a_robot_that_sets_off_after_a_long_rest_is_not_in_alarm_for_good():
     assert Monitor(["speed", "place"], RATE).run(rows).any(axis=1).sum() < RATE
 
 
+def test_the_level_of_a_wandering_signal_is_never_judged():
+    rows = drive()
+    rows[ONSET:, GYRO] += np.linspace(0, 1, len(rows) - ONSET)
+    assert watch(rows)[1][:, GYRO].any()
+    assert not Monitor(SIGNALS, RATE, INPUTS, wandering=["gyro"]).run(rows)[:, GYRO].any()
+
+
 def test_an_angle_that_wraps_is_no_jump():
     angle = np.arange(10_000) * 0.0004 + np.random.default_rng(0).normal(size=10_000) * 1e-3
     rows = np.angle(np.exp(1j * angle))[:, None]

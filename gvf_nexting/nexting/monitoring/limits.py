@@ -56,8 +56,10 @@ def update(tables: Tables, memory: Memory) -> None:
     noise = np.sqrt(np.minimum(mean[:, JUMP] / 3, mean[:, 0]))
     is_close = mean[:, 2] < np.clip(25 * mean[:, JUMP], (0.03 * spread) ** 2, (0.25 * spread) ** 2)
     signals["is_explained"] &= is_close & (count[:, :, 3].sum(axis=1) > SPANS[3])
+    signals["is_explained"][memory.wandering] = False
     is_free = ~signals["is_explained"]
     moves = is_free & (spread > 2 * noise)  # by itself
+    moves[memory.wandering] = True
     is_smooth = moves | (spread > 20 * np.sqrt(mean[:, JUMP]))
     signals["misfit"] = _MISFIT * spread * min(clock["rate"] / TICK_RATE, 1.0) ** 0.5
     signals["stir"] = np.where(is_free, 2 * np.sqrt(mean[:, JUMP]), np.inf)
@@ -82,6 +84,7 @@ def update(tables: Tables, memory: Memory) -> None:
         slow = np.where(has_twin, slow, np.maximum(slow, np.minimum(mean[:, 2] / mean[:, 0], 1)))
         wider = np.where(wanders, np.inf, 1 + _SLOWNESS * is_free * slow)
         widths[:, view : view + len(SPANS)] *= wider[:, None]
+    widths[memory.wandering, :JUMP] = np.inf
     seconds = signals["experience"] / clock["rate"]
     if not clock["frozen"]:
         widths *= 1 + (np.take(_WARM_UP, is_smooth) / (seconds + 1e-9))[:, None] ** 2

@@ -112,9 +112,12 @@ class Memory(NamedTuple):
     cross: Array  # (signals, features)
     slopes: Array  # (signals, features): as `cross`, of changes; the first sums their squares
     products: Array  # (signals, signals in its group)
+    wandering: list[int]  # the signals that are declared to
 
 
-def new_tables(n_signals: int, wraps: Array, rate: float) -> tuple[Tables, Memory]:
+def new_tables(
+    n_signals: int, wraps: Array, rate: float, wandering: list[int]
+) -> tuple[Tables, Memory]:
     """`wraps` marks the angles among all columns."""
     n_inputs = len(wraps) - n_signals
     n = count_features(n_inputs)
@@ -128,9 +131,8 @@ def new_tables(n_signals: int, wraps: Array, rate: float) -> tuple[Tables, Memor
     commands = np.zeros(n_inputs, COMMAND)
     tables = Tables(clock, commands, signals, np.zeros(n), weights, square, limits, block, tally)
     products = np.zeros((n_signals, group))
-    return tables, Memory(
-        *map(np.zeros_like, (block, tally, tally, square, weights, weights, products))
-    )
+    sums = block, tally, tally, square, weights, weights, products
+    return tables, Memory._make([*map(np.zeros_like, sums), wandering])
 
 
 def copy_signals(
