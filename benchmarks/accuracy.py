@@ -16,12 +16,11 @@ from forecaster_cases import (
     show,
     totals,
 )
-from forecaster_controls import DISCOUNTS, forecasts_and_values
+from forecaster_controls import basis_and_direct
 from synthetic_robots import HELD_OUT, TUNED, multirate
 
 from gvf_nexting import DiscountBasis
 from gvf_nexting.common.statistics import geometric_mean, ratio
-from gvf_nexting.nexting.questions import discounted_returns
 
 RIVAL_COLLAPSES = "px4_sample"
 
@@ -73,26 +72,19 @@ def asked_late(rows):
 
 
 def controls(cases):
-    """What the basis itself buys, and whether `value` should be inferred from it."""
-    lines, ratios = [], []
-    for name, rows in cases.items():
-        forecasts, means = forecasts_and_values(rows)
+    """What the basis itself buys."""
+    ratios = []
+    for rows in cases.values():
         padded = np.vstack([rows, np.full((max(HORIZONS), rows.shape[1]), np.nan)])
         outcomes = np.stack([padded[h : h + len(rows)] for h in HORIZONS], axis=1)
-        sums = np.transpose([[discounted_returns(y, g) for g in DISCOUNTS] for y in rows.T])
-        errors = errors_of(forecasts, outcomes, rows)
-        values = errors_of(means, (1 - DISCOUNTS[:, None]) * sums, rows)
+        errors = errors_of(basis_and_direct(rows), outcomes, rows)
         basis = geometric_mean(errors["basis"] / errors["direct"])
-        whole = geometric_mean(geometric_mean(errors["all"] / errors["direct"]))
-        inferred = geometric_mean(values["inferred"] / values["summed"])
-        ratios.append([*basis, geometric_mean(basis), whole, *inferred])
-        lines.append([name, *ratios[-1]])
-    lines.append(["geometric mean", *geometric_mean(np.transpose(ratios))])
-    cells = [[name, *(f"{value:.2f}" for value in line)] for name, *line in lines]
-    split, header = len(HORIZONS) + 3, ["", *HORIZONS, "mean", "whole Forecaster"]
-    show("One learner's basis over direct RLS on its features", header, [c[:split] for c in cells])
-    rest = [[line[0], *line[split:]] for line in cells]
-    show("Error of an inferred value over a summed one, by discount", ["", *DISCOUNTS], rest)
+        ratios.append([*basis, geometric_mean(basis)])
+    lines = zip(
+        [*cases, "geometric mean"], [*ratios, geometric_mean(np.transpose(ratios))], strict=True
+    )
+    cells = [[name, *(f"{value:.2f}" for value in line)] for name, line in lines]
+    show("One learner's basis over direct RLS on its features", ["", *HORIZONS, "mean"], cells)
 
 
 def errors_of(answers, truth, rows):

@@ -44,6 +44,42 @@ def _forecaster_2(state: State) -> State:
     return {**state, "version": 3, "what_if": None}
 
 
+def _forecaster_3(state: State) -> State:
+    """The blend gained four candidates, which start out of favour; angles gained other ranges."""
+    learned, what_if = dict(state["learned"]), state["what_if"]
+    columns, bins = _fields(learned["columns"]), _fields(learned["horizon_bins"])
+    turn = 2 * np.pi * columns.pop("wraps")
+    angles = {"turn": turn, "start": 0 * turn - 0.5, "past_radians": np.zeros(len(turn), np.int32)}
+    learned["columns"] = _records(angles | columns)
+
+    loss, recent_loss, _ = (bins.pop(name) for name in ("loss", "recent_loss", "pending"))
+    bins["record"] = np.stack([loss[..., -1], bins["blended_loss"]], axis=-1)
+    bins["limit"] = np.full(loss.shape[:2], np.inf)
+    for name in ("weights", "nearby_weights"):
+        bins[name] = np.pad(bins.pop(name), ((0, 0), (0, 0), (0, 5)))
+    bins["nearby_weights"][..., -1] = np.maximum(1 - bins["nearby_weights"].sum(axis=-1), 0)
+    loss, bins["recent_loss"] = (
+        np.insert(each, [3] * 4, 4 * each[..., -1:], -1) for each in (loss, recent_loss)
+    )
+    bins["line"], sizes = 0 * loss[:, :, None], np.sqrt(loss)
+    bins["products"] = sizes[..., None] * sizes[..., None, :] * (1 + np.eye(8)) / 2
+    bins["pending"] = np.full((*loss.shape[:2], 20, 10), np.nan)
+    learned["horizon_bins"] = _records(bins)
+
+    for name, added in (("values", 16), ("units", 1)):
+        learned[name] = np.pad(learned[name], ((0, 0), (0, added)))
+    new = [f"analogues.{name}" for name in ("past", "newest", "distances", "lags", "nearness")]
+    new += [
+        f"joint.basis.{name}" for name in ("weights", "traces", "gain", "by_gvf", "by_discount")
+    ]
+    learned |= dict.fromkeys([*new, "inputs", "novelty"])
+    if what_if:
+        trackers = _fields(what_if["trackers"])
+        del trackers["turn"]
+        what_if = {**what_if, "trackers": _records(trackers)}
+    return {**state, "version": 4, "learned": learned, "what_if": what_if}
+
+
 def _horde_1(state: State) -> State:
     """A Horde on one thread had its runner's state at the top level."""
     shares = state.get("shares") or [{key: state[key] for key in ("bank", "journal", "watch")}]
@@ -116,6 +152,20 @@ def _renamed(state: State, **names: str) -> State:
     return {names.get(key, key): value for key, value in state.items()}
 
 
+def _fields(table: Any) -> State:
+    return {name: table[name] for name in table.dtype.names}
+
+
+def _records(fields: State) -> Any:
+    """A table of records in the shape of the first field."""
+    shape = next(iter(fields.values())).shape
+    kinds = [(name, each.dtype, each.shape[len(shape) :]) for name, each in fields.items()]
+    table = np.empty(shape, kinds)
+    for name, values in fields.items():
+        table[name] = values
+    return table
+
+
 def _rename_fields(tables: State, key: str, **names: str) -> None:
     fields = tables[key].dtype.descr
     tables[key] = tables[key].view([(names.get(name, name), *rest) for name, *rest in fields])
@@ -128,6 +178,7 @@ STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("planner model", 3): _planner_model_3,
     ("forecaster", 1): _forecaster_1,
     ("forecaster", 2): _forecaster_2,
+    ("forecaster", 3): _forecaster_3,
     ("Horde", 1): _horde_1,
     ("Horde", 2): _horde_2,
     ("questions", 1): _questions_1,

@@ -8,7 +8,7 @@ from gvf_nexting.common.arrays import Floats
 
 LAGS = 8
 RIDGE = 0.1
-REFIT_ROWS = 50  # between fits; higher is quicker, and learns later
+REFIT_ROWS = 20  # between fits; higher is quicker, and learns later
 
 
 class ARX:

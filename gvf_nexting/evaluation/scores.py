@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.common.statistics import ratio
+from gvf_nexting.nexting.readings import wrapped
 
 PARTS = 40  # equal parts of the run, which are the points of a learning curve
 WARM_UP_PARTS = PARTS // 5  # the score is over the last 80%
@@ -39,7 +40,7 @@ class Scorer:
 
     def __init__(self, lags: Sequence[int], is_angle: Sequence[bool], total_steps: int) -> None:
         self.lags = np.array(lags, np.int64)
-        self._is_angle = np.array(is_angle, np.bool_)
+        self._turns = np.where(is_angle, 2 * np.pi, 0.0)
         self._total_steps, self._step = total_steps, 0
         self._sums = np.zeros((PARTS, len(lags), len(is_angle), len(Totals._fields)))
         self._pending = np.full((self.lags.sum(), len(is_angle), 4), np.nan)
@@ -50,6 +51,7 @@ class Scorer:
         """Take (steps, signals) readings, and what was said after each: (steps, lags, signals)."""
         # One memory layout, and so one compilation.
         rows, forecasts, rival = map(np.ascontiguousarray, (rows, forecasts, rival))
+        self._turns = seen_turns(self._turns, rows)
         _score(
             rows,
             forecasts,
@@ -58,7 +60,7 @@ class Scorer:
             self._step,
             self._total_steps,
             self.lags,
-            self._is_angle,
+            self._turns,
             self._pending,
             self._last_readings,
             self._moments,
@@ -90,9 +92,10 @@ class Scorer:
         return ratio(self._moments[:, 2], self._moments[:, 0])
 
 
-@kernel
-def _difference(a: float, b: float, is_angle: bool) -> float:
-    return (a - b + np.pi) % (2 * np.pi) - np.pi if is_angle and abs(a - b) > np.pi else a - b
+def seen_turns(turns: Floats, rows: Floats) -> Floats:
+    """After what each column wraps, or 0: 360 once an angle has read too large for radians."""
+    in_degrees = (turns > 0) & (np.count_nonzero(np.abs(rows) > 1.01 * 2 * np.pi, axis=0) > 2)
+    return np.where(in_degrees, 360.0, turns)
 
 
 @kernel
@@ -104,7 +107,7 @@ def _score(
     first_step: int,
     total_steps: int,
     lags: NDArray[np.int64],
-    is_angle: NDArray[np.bool_],
+    turns: Floats,
     pending: Floats,
     last_readings: Floats,
     moments: Floats,
@@ -118,7 +121,7 @@ def _score(
                 continue
             last_readings[s] = rows[t, s]
             if step * PARTS // total_steps >= WARM_UP_PARTS:
-                shift = _difference(rows[t, s], moments[s, 1], is_angle[s])
+                shift = wrapped(rows[t, s] - moments[s, 1], turns[s])
                 moments[s, 0] += 1
                 moments[s, 1] += shift / moments[s, 0]
                 moments[s, 2] += shift * shift * (1 - 1 / moments[s, 0]) * (moments[s, 0] > 1)
@@ -128,13 +131,13 @@ def _score(
             totals = sums[max(step - lags[h], 0) * PARTS // total_steps, h]
             ring += lags[h]
             for s in range(rows.shape[1]):
-                reading, wraps = rows[t, s], is_angle[s]
+                reading, turn = rows[t, s], turns[s]
                 if np.isfinite(reading) and not np.isnan(due[s, _FORECAST] + due[s, _LAST_READING]):
-                    error = _difference(reading, due[s, _FORECAST], wraps)
+                    error = wrapped(reading - due[s, _FORECAST], turn)
                     totals[s, 0] += 1
                     totals[s, 1] += error**2
-                    totals[s, 2] += _difference(reading, due[s, _LAST_READING], wraps) ** 2
-                    totals[s, 3] += _difference(reading, due[s, _RIVAL], wraps) ** 2
+                    totals[s, 2] += wrapped(reading - due[s, _LAST_READING], turn) ** 2
+                    totals[s, 3] += wrapped(reading - due[s, _RIVAL], turn) ** 2
                     totals[s, 4] += abs(error) <= due[s, _HALF_WIDTH]
                 due[s, _FORECAST] = forecasts[t, h, s]
                 due[s, _HALF_WIDTH] = half_widths[t, h, s]

@@ -43,10 +43,10 @@ class Forecaster(Saveable):
 
     A row holds one reading for each signal, then one for each input; NaN or infinity means no
     reading. Inputs help the forecasts but are not forecast. `angles` names the signals and inputs
-    that wrap at ±π. Horizons are in seconds and `rate` is in rows per second.
+    that wrap, in radians or degrees. Horizons are in seconds and `rate` is in rows per second.
     """
 
-    KIND, VERSION = "forecaster", 3
+    KIND, VERSION = "forecaster", 4
 
     def __init__(
         self,
@@ -156,15 +156,15 @@ class Forecaster(Saveable):
             self._backlog = None
         ahead = self._ahead if horizons is None else self._in_steps(horizons)
         usual = self._answer(np.append(ahead, 0.0), n_errors=0)[0]
-        present, turns = usual[-1], self._turns[: len(self.signals)]
+        present, columns = usual[-1], self._engine.readout.columns[: len(self.signals)]
         changes, errors = self._what_if.answer(
             plans.reshape(-1, *plans.shape[-2:]),
             ahead,
-            _around(usual[:-1] - present, turns),
+            _in_range(usual[:-1] - present, columns["turn"], np.full(len(columns), -0.5)),
             expected_error,
         )
         shape = (*plans.shape[:-2], *changes.shape[1:])
-        forecasts = _around(present + changes, turns).reshape(shape)
+        forecasts = _in_range(present + changes, columns["turn"], columns["start"]).reshape(shape)
         return (forecasts, (errors + 0 * present).reshape(shape)) if expected_error else forecasts
 
     def defer_what_if(self) -> None:
@@ -215,9 +215,12 @@ class Forecaster(Saveable):
         wraps = np.isin([*self.signals, *self.inputs], self.angles)
         self._engine = engine.new_engine(len(self.signals), wraps, self.max_horizon * self.rate)
         self._advance, self._ask = engine.bind(self._engine)
-        self._turns = np.where(wraps, 2 * np.pi, 0.0)
         bins = tuple(self._engine.readout.horizon_bins["ticks"][0].tolist())
-        self._what_if = WhatIfModel(len(self.signals), self._turns, bins) if self.inputs else None
+        self._what_if = (
+            WhatIfModel(len(self.signals), self._engine.readout.columns["turn"], bins)
+            if self.inputs
+            else None
+        )
         self.learning = self._learning
         self._backlog = None
         self.steps = 0
@@ -339,9 +342,10 @@ def _plans(plan: ArrayLike, inputs: list[str]) -> Floats:
     return plans
 
 
-def _around(values: Floats, turns: Floats) -> Floats:
+def _in_range(values: Floats, turns: Floats, starts: Floats) -> Floats:
+    """Wrap the signals that have a turn, in place. `starts` count turns."""
     for s in np.flatnonzero(turns):
-        values[..., s] -= turns[s] * np.rint(values[..., s] / turns[s])
+        values[..., s] -= turns[s] * np.floor(values[..., s] / turns[s] - starts[s])
     return values
 
 

@@ -63,8 +63,10 @@ def snapshot(tables: Any) -> State:
 
 
 def restore(tables: Any, saved: State) -> None:
-    """Copy a `snapshot` back, in place."""
+    """Copy a `snapshot` back, in place. A migration leaves None for a table that starts anew."""
     for name, table in arrays_of(tables).items():
+        if saved[name] is None:
+            continue
         if (saved[name].shape, saved[name].dtype) != (table.shape, table.dtype):
             raise ValueError(f"{name} does not fit its settings")
         table[...] = saved[name]

@@ -160,3 +160,59 @@ def test_a_long_rest_leaves_no_denormals_to_slow_it_down():
 def test_a_signal_that_wakes_up_is_forecast_as_persistence_at_first():
     rows = waves()[:1020] * np.where(T[:1020, None] < 1000, 1e-6, 1)
     assert (new(2, [30]).run(rows)[1001:, 0] == rows[1001:]).all()
+
+
+def coverage(rows, outlook, horizons):
+    found = [
+        np.abs(rows[1200 + h :] - outlook.forecasts[1200:-h, j])
+        <= INTERVAL_90 * outlook.expected_errors[1200:-h, j]
+        for j, h in enumerate(horizons)
+    ]
+    return np.array([inside.mean() for inside in found])
+
+
+@pytest.mark.parametrize("hertz", [4, 7.3, 12, 20, 25, 37])
+def test_steady_vibration_is_forecast_at_any_horizon_with_honest_intervals(hertz):
+    rows, horizons = (
+        np.sin(2 * np.pi * hertz * T / 100 + 0.3)[:, None] + noise(0.01),
+        [2, 10, 50, 100],
+    )
+    outlook = new(1, horizons).outlook(rows)
+    assert relative(rows, outlook.forecasts, horizons).max() < 1.02
+    assert coverage(rows, outlook, horizons) == pytest.approx(0.9, abs=0.09)
+
+
+@pytest.mark.parametrize(
+    "rows", [0.37 * T[:, None] + noise(0.1), (40 + noise(1)).cumsum(axis=0) // 1 % 65536]
+)
+def test_intervals_hold_on_a_ramp_and_on_an_encoder_that_wraps(rows):
+    assert coverage(rows, new(1).outlook(rows), HORIZONS) == pytest.approx(0.9, abs=0.08)
+
+
+@pytest.mark.parametrize(("low", "turn"), [(-180, 360), (0, 360), (0, 2 * np.pi)])
+def test_an_angle_wraps_in_the_range_of_its_readings(low, turn):
+    rows = (T[:, None] / 130 + noise(0.0002)) % 1 * turn + low
+    outlook = new(1, [30], angles=["0"]).outlook(rows)
+    forecasts = outlook.forecasts[3000:-30, 0]
+    assert low <= forecasts.min() and forecasts.max() <= low + turn
+    assert np.abs(((forecasts - rows[3030:]) / turn + 0.5) % 1 - 0.5).max() < 0.01
+    assert outlook.surprise[1000:].max() < SURPRISE_ALARM
+
+
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_a_new_command_to_a_parked_servo_makes_the_expected_error_large_at_once(has_moved):
+    servo = new(1, [30], inputs=["goal"])
+    if has_moved:
+        goals = np.repeat(noise(0.5)[:40], 50, axis=0)
+        servo.run(np.hstack([np.roll(goals, 5) + noise(0.002)[:2000], goals]))
+    servo.run(np.tile(np.hstack([noise(0.002), noise(0)]), (2, 1)))
+    assert servo.expected_error < 0.01
+    forecast, expected = servo.what_if([[0.5]], expected_error=True)
+    assert abs(forecast - 0.5) < 3 * expected
+    assert abs(servo.step([0.0, 0.5]) - 0.5) < 3 * servo.expected_error
+
+
+def test_a_forecast_that_has_won_nothing_stays_near_persistence():
+    walks = noise(1, 12)[:600].cumsum(axis=0)
+    ratios = errors(walks, new(12, [30]).run(walks), [30]) / errors(walks, walks[:, None], [30])
+    assert ratios.mean() < 1.05

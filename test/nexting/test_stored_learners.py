@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gvf_nexting import Forecaster, Horde, NextingError, Questions
+from gvf_nexting.common import storage
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -31,7 +32,18 @@ def test_a_stored_learner_carries_on(kind, name, expected):
     for version in range(1, kind.VERSION + 1):
         learner = kind.load(STORED / f"{name}-{version}.npz")
         np.testing.assert_equal(as_bytes(learner.state()), as_bytes(newest.state()))
-        np.testing.assert_allclose(carry_on(learner), expected, rtol=1e-4)
+        # The Forecaster's blend has gained candidates, which move its forecasts a little.
+        slack = 5e-3 if kind is Forecaster else 0
+        np.testing.assert_allclose(carry_on(learner), expected, rtol=1e-4, atol=slack)
+
+
+def test_the_first_forecaster_keeps_every_weight():
+    stored = storage.load(STORED / "forecaster-1.npz", "forecaster", 1)["learned"]
+    learned = Forecaster.load(STORED / "forecaster-1.npz").state()["learned"]
+    names = [name for name in stored if name.endswith(("weights", "covariances"))]
+    assert len(names) == 8
+    for name in names:
+        np.testing.assert_array_equal(learned[name], stored[name])
 
 
 def as_bytes(state):

@@ -3,7 +3,7 @@
 To add a stage, give its state a field of Engine and a name in tables.py. One that needs every
 column goes beside `_learn_across_signals`, which one thread runs ahead of the others, and hands
 its results on through the ring of `cross_signal_predictions`. One that needs a single signal goes
-into `_learn_signal`. A forecast joins the blend as one more entry of `readout.changes`.
+into `_learn_signal`. The forecasts that are blended are the entries of `readout.changes`.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,16 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import kernel, lean_kernel
-from gvf_nexting.nexting.forecasting import blend, features, intake, joint, learners, readout
+from gvf_nexting.nexting.forecasting import (
+    analogues,
+    blend,
+    features,
+    intake,
+    joint,
+    learners,
+    novelty,
+    readout,
+)
 from gvf_nexting.nexting.forecasting.features import CROSS_SIGNAL, N_CROSS_SIGNAL, N_FEATURES
 from gvf_nexting.nexting.forecasting.intake import HELD, RESTART
 from gvf_nexting.nexting.forecasting.surprise import SURPRISE, mark_restart, score_reading
@@ -39,11 +48,11 @@ class Engine(NamedTuple):
     readout: readout.ReadoutState
     joint: joint.JointLearner
     learners: tuple[learners.Learners, ...]
-    features: Array  # (signals, features)
     histories: Array
     surprise: Array
+    novelty: Array  # of each input
     ticks: Array  # of each column in this step
-    cross_signal_predictions: Array  # (steps, signals, discounts), in a ring
+    cross_signal_predictions: Array  # (steps, signals, what joint.py tells each), in a ring
     work: Array
 
 
@@ -53,13 +62,13 @@ def new_engine(n_signals: int, wraps: Array, max_steps: float) -> Engine:
     return Engine(
         ThreadShare(True, 0, n_signals),
         readout.new_readout(n_signals, wraps, bins),
-        joint.new_joint(n_signals, len(wraps)),
+        joint.new_joint(n_signals, len(wraps), bins[-1]),
         tuple(learners.new_learners(config, bins[-1], n_signals) for config in learners.CONFIGS),
-        np.zeros((n_signals, N_FEATURES)),
         np.zeros(n_signals, features.HISTORY),
         np.zeros(n_signals, SURPRISE),
+        novelty.new_novelty(len(wraps) - n_signals),
         np.zeros(len(wraps), np.int64),
-        np.zeros((1, n_signals, N_CROSS_SIGNAL)),
+        np.zeros((1, n_signals, joint.UNIT + 1)),
         aligned_zeros((2, N_FEATURES), np.float32),
     )
 
@@ -76,18 +85,19 @@ def bind(engine: Engine) -> tuple[Callable[..., None], Callable[..., None]]:
             cast(Any, run).compile((kind, matrix, whole, vector, stack, stack, matrix)),
             cast(Any, readout.answer).compile((kind[1], whole, whole, vector, matrix, matrix)),
         )
-    ask = partial(_entry_points[1], engine.readout, 0, len(engine.features))
+    ask = partial(_entry_points[1], engine.readout, 0, len(engine.histories))
     return partial(_entry_points[0], engine), ask
 
 
 def set_learning(engine: Engine, learning: bool) -> None:
-    for bank in (engine.joint.bank, *(each.bank for each in engine.learners)):
+    for bank in (engine.joint.bank, engine.joint.basis, *(each.bank for each in engine.learners)):
         bank.step_size[0] = learning
 
 
 def interrupt(engine: Engine) -> None:
     engine.readout.columns["interrupted"] = True
     dense.interrupt(engine.joint.bank)
+    dense.interrupt(engine.joint.basis)
 
 
 @lean_kernel
@@ -105,6 +115,7 @@ def run(
     for t in range(len(rows)):
         cross_signal = ring[(first_step + t) % len(ring)]
         _filter_readings(engine, rows[t])
+        _weigh_commands(engine)
         if share.joint:
             _learn_across_signals(engine, first_step + t, cross_signal)
         for s in range(share.first, share.last):
@@ -119,15 +130,26 @@ def run(
 @_stage
 def _filter_readings(engine: Engine, row: Array) -> None:
     share = engine.share
-    for c in range(len(row)) if share.joint else range(share.first, share.last):
-        engine.ticks[c] = intake.filter_reading(engine.readout.columns[c], row[c])
+    for c in range(len(row)):
+        if share.joint or share.first <= c < share.last or c >= len(engine.histories):
+            engine.ticks[c] = intake.filter_reading(engine.readout.columns[c], row[c])
+
+
+@_stage
+def _weigh_commands(engine: Engine) -> None:
+    relative = first = 0.0
+    for i in range(len(engine.novelty)):
+        column = engine.readout.columns[len(engine.histories) + i]
+        found = novelty.follow_command(engine.novelty[i], column)
+        relative, first = max(relative, found[0]), max(first, found[1])
+    engine.readout.novelty[0], engine.readout.novelty[1] = relative, first
 
 
 @_stage
 def _learn_across_signals(engine: Engine, step: int, cross_signal: Array) -> None:
     for c in range(len(engine.ticks)):
         # A silent input still holds, so its next reading is news like any other.
-        restart = engine.ticks[c] == RESTART and c < len(engine.features)
+        restart = engine.ticks[c] == RESTART and c < len(engine.histories)
         joint.update_trends(engine.joint, c, engine.readout.columns[c], restart)
     joint.learn_groups(engine.joint, step, cross_signal)
 
@@ -150,13 +172,18 @@ def _learn_signal(engine: Engine, s: int, cross_signal: Array) -> None:
     column, history, surprise = engine.readout.columns[s], engine.histories[s], engine.surprise[s]
     ticks, change, learning = engine.ticks[s], column.change, engine.joint.bank.step_size[0] > 0
     for k in range(N_CROSS_SIGNAL):
-        engine.features[s, CROSS_SIGNAL + k] = cross_signal[k]
+        engine.readout.features[s, CROSS_SIGNAL + k] = cross_signal[k]
+    if ticks != HELD:
+        for k in range(2 * joint.PAIRS):
+            engine.readout.values[s, readout.STARTS[-2] + k] = cross_signal[N_CROSS_SIGNAL + k]
+        engine.readout.units[s, learners.N_LEARNERS] = cross_signal[joint.UNIT]
     if ticks == RESTART:
         _restart_signal(engine, s, learning)
         ticks, change = 1, 0.0
     for tick in range(ticks if column.gate else 0):  # a constant has nothing to teach
-        features.update_features(history, engine.features[s], change / ticks)
+        features.update_features(history, engine.readout.features[s], change / ticks)
         _learn_gvfs(engine, s)
+        analogues.update(engine.readout.analogues, s, history.position, history.count)
         surprise.expected_change = readout.score_forecasts(
             engine.readout, s, history.position, tick == ticks - 1, learning
         )
@@ -166,7 +193,9 @@ def _learn_signal(engine: Engine, s: int, cross_signal: Array) -> None:
 def _restart_signal(engine: Engine, s: int, learning: bool) -> None:
     """Signal s's next tick does not follow from its last."""
     column, bins = engine.readout.columns[s], engine.readout.horizon_bins[s]
-    features.skip_gap(engine.histories[s], engine.features[s], column.change, column.rescaled)
+    features.skip_gap(
+        engine.histories[s], engine.readout.features[s], column.change, column.rescaled
+    )
     for e in range(learners.N_LEARNERS):
         learners.cut_traces(engine.learners[e].bank, s)
     for b in range(len(bins)):
@@ -175,7 +204,11 @@ def _restart_signal(engine: Engine, s: int, learning: bool) -> None:
 
 @_stage
 def _learn_gvfs(engine: Engine, s: int) -> None:
-    x, count, fault = engine.features[s], engine.histories[s].count, engine.surprise[s].fault
+    x, count, fault = (
+        engine.readout.features[s],
+        engine.histories[s].count,
+        engine.surprise[s].fault,
+    )
     for e in range(learners.N_LEARNERS):
         values = engine.readout.values[s, readout.STARTS[e] :]
         unit = learners.learn(engine.learners[e], s, x, count, fault, engine.work, values)

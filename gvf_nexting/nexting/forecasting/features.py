@@ -16,7 +16,8 @@ N_CROSS_SIGNAL = 4  # predictions from joint.py
 CHANGE, CROSS_SIGNAL = 0, 8
 _LAGS = (CHANGE, 1, 2, 6, 12, 13, 23)
 _TRENDS = ((3, 4.0), (4, 16.0), (5, 64.0), (16, 256.0))  # deviations from averages, and the windows
-_SPIKE, _SMOOTH, _FROM_MEAN, _DUE, _CALM, _RESONANCES = 7, 14, 17, 18, 20, 24
+SHORT_TREND, SHORT_WINDOW = _TRENDS[0]
+_SPIKE, _SMOOTH, FROM_MEAN, _DUE, _CALM, _RESONANCES = 7, 14, 17, 18, 20, 24
 _POLES = spread_discounts(steps=100, pairs=(N_FEATURES - _RESONANCES) // 2, overlap=0.5)
 _MEAN_MEMORY = 10_000.0  # ticks in the signal's mean; higher follows a drift more slowly
 _LONGEST_HOLD = 15  # ticks of a repeated value that are told apart; higher suits slower sensors
@@ -47,7 +48,7 @@ def update_features(history: Record, features: Array, change: float) -> None:
     features[CHANGE] = change
     for i, window in _TRENDS:
         features[i] = _flush(features[i] * (1 - 1 / window)) + change
-    features[_FROM_MEAN] = _flush(features[_FROM_MEAN] + change) * (1 - 1 / (memory + 1))
+    features[FROM_MEAN] = _flush(features[FROM_MEAN] + change) * (1 - 1 / (memory + 1))
     for k, pole in enumerate(_POLES):
         i = _RESONANCES + 2 * k
         resonance = pole * complex(features[i], features[i + 1]) + change
@@ -60,11 +61,11 @@ def update_features(history: Record, features: Array, change: float) -> None:
 @inline_kernel
 def skip_gap(history: Record, features: Array, jump: float, rescaled: bool) -> None:
     """After a gap only the distance from the mean is known; after a change of scale, nothing."""
-    from_mean = 0.0 if rescaled else features[_FROM_MEAN] + jump
+    from_mean = 0.0 if rescaled else features[FROM_MEAN] + jump
     for i in range(N_FEATURES):
         if not CROSS_SIGNAL <= i < CROSS_SIGNAL + N_CROSS_SIGNAL:
             features[i] = 0.0
-    features[_FROM_MEAN] = from_mean
+    features[FROM_MEAN] = from_mean
     if rescaled:
         history.count = 0
         history.position = history.recent_power = history.autocovariance = history.last_move = 0.0
@@ -105,7 +106,7 @@ def _volatility_features(history: Record, features: Array, memory: float) -> Non
     history.autocovariance = _flush(0.9 * history.autocovariance + 0.1 * change * before)
     smooth = history.autocovariance / (history.recent_power + NEGLIGIBLE)
     calm = history.power / (history.power + 4 * history.recent_power + NEGLIGIBLE)
-    short, medium = features[_TRENDS[0][0]], features[_TRENDS[1][0]]
+    short, medium = features[SHORT_TREND], features[_TRENDS[1][0]]
     features[_SMOOTH], features[_SMOOTH + 1] = smooth * change, smooth * short
     features[_CALM], features[_CALM + 1] = calm * change, calm * short
     features[_CALM + 2] = calm * medium
@@ -122,4 +123,4 @@ def _hold_features(history: Record, features: Array) -> None:
     if moved:
         history.last_move = features[CHANGE]
     due = rates[history.held] - history.move_rate
-    features[_DUE], features[_DUE + 1] = due * history.last_move, due * features[_TRENDS[0][0]]
+    features[_DUE], features[_DUE + 1] = due * history.last_move, due * features[SHORT_TREND]

@@ -9,7 +9,7 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
-from gvf_nexting.nexting.readings import LARGEST_READING, clip
+from gvf_nexting.nexting.readings import LARGEST_READING, clip, wrapped
 
 _GATE = 8.0  # times the largest recent change is an outlier; higher lets more glitches through
 _GATE_MEMORY = 2000.0  # readings over which the gate narrows; higher keeps it wide after a jolt
@@ -20,7 +20,9 @@ _SCALE_DROP_READINGS = 300  # of those in a row confirm it; higher mistakes fewe
 
 COLUMN = np.dtype(
     [
-        ("wraps", np.bool_),
+        ("turn", np.float64),  # after which an angle wraps, or 0
+        ("start", np.float64),  # of an angle's range, in turns: 0 or −0.5
+        ("past_radians", np.int32),  # readings in a row that are too large for radians
         ("suspect", np.bool_),  # the last reading is being held back
         ("interrupted", np.bool_),  # the next reading does not continue the last
         ("rescaled", np.bool_),  # it has just changed scale
@@ -42,7 +44,7 @@ HELD, RESTART = 0, -1  # what `filter_reading` returns in place of a number of t
 
 def new_columns(wraps: Array) -> Array:
     columns = np.zeros(len(wraps), COLUMN)
-    columns["wraps"] = wraps
+    columns["turn"], columns["start"] = 2 * np.pi * wraps, -0.5
     columns["reading"] = columns["level"] = np.nan
     columns["interval"] = columns["ticks"] = 1.0
     return columns
@@ -56,6 +58,8 @@ def filter_reading(column: Record, reading: float) -> int:
     if not abs(reading) < np.inf:
         return HELD
     reading = clip(reading, LARGEST_READING)
+    if column.turn:
+        _follow_convention(column, reading)
     change, latest = offset(column, reading, column.level), offset(column, reading, column.reading)
     is_first, is_outlier = np.isnan(change), abs(change) > column.gate
     column.reading = reading
@@ -93,10 +97,27 @@ def present_level(column: Record) -> float:
 @inline_kernel
 def offset(column: Record, to: float, origin: float) -> float:
     """`to − origin`, the short way round if the column is an angle."""
-    distance = to - origin
-    if column.wraps and abs(distance) > np.pi:
-        return (distance + np.pi) % (2 * np.pi) - np.pi
-    return distance
+    return wrapped(to - origin, column.turn)
+
+
+@inline_kernel
+def in_range(column: Record, value: float) -> float:
+    """An angle in the range of its readings; any other value as it is."""
+    middle = (column.start + 0.5) * column.turn
+    return middle + wrapped(value - middle, column.turn)
+
+
+@inline_kernel
+def _follow_convention(column: Record, reading: float) -> None:
+    """An angle's readings show whether it is in degrees, and whether it runs up from 0."""
+    is_past = 1.01 * 2 * np.pi < abs(reading) <= 1.01 * 360
+    column.past_radians = min(column.past_radians + 1, 3) if is_past else 0
+    if column.past_radians == 3 or (is_past and np.isnan(column.level)):
+        column.turn = 360.0
+    if reading < -0.01 * column.turn:
+        column.start = -0.5
+    elif 0.51 * column.turn < reading <= 1.01 * column.turn:
+        column.start = 0.0
 
 
 @inline_kernel

@@ -1,7 +1,8 @@
 """What the other signals and the inputs say of each signal's future.
 
-A few GVFs per signal are learned on the features of a whole group of neighbouring signals and of
-every input. These cross-signal predictions are then features of the signal's own learners.
+GVFs of each signal are learned on the features of a whole group of neighbouring signals and of
+every input. A few, at real discounts, become features of the signal's own learners. The others
+are a basis, whose forecast joins the blend.
 Groups have a bounded size, so the cost grows in step with the number of signals.
 """
 
@@ -11,32 +12,40 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
+from gvf_nexting.nexting.basis import spread_discounts
 from gvf_nexting.nexting.forecasting.features import N_CROSS_SIGNAL, standardise
-from gvf_nexting.nexting.forecasting.learners import LARGE_MODEL_SIGNALS
+from gvf_nexting.nexting.forecasting.learners import LARGE_MODEL_SIGNALS, familiarity
 from gvf_nexting.nexting.readings import NEGLIGIBLE
 from gvf_nexting.nexting.td import dense
-from gvf_nexting.nexting.td.dense import Bank, forget, predictions, step
+from gvf_nexting.nexting.td.dense import Bank, dot, forget, predictions, step
 from gvf_nexting.nexting.td.gain import new_covariances, update_gain
 from gvf_nexting.nexting.td.simd import whole_lines
 
 _GROUP_SIZE = 32  # signals that inform each other; a signal's cost grows in step with it
 _LARGE_MODEL_GROUP_SIZE = 12  # the same, past LARGE_MODEL_SIGNALS
 DISCOUNTS = (0.0, 0.7, 0.92, 0.98)  # higher ones tell of a later future, and are noisier
+PAIRS, MAX_TICKS = 8, 200.0  # of the basis, as in LearnerConfig
+UNIT = N_CROSS_SIGNAL + 2 * PAIRS  # a signal is told its predictions, its GVFs, and last their unit
 _WINDOWS = np.array([1.0, 4.0, 16.0, 64.0, 10_000.0])  # of each column's moving averages, in steps
 _PER_COLUMN = len(_WINDOWS)
-_MEMORY, _SCALE_MEMORY, _RIDGE, _LIMIT = 1500.0, 20_000.0, 3.0, 8.0  # as in LearnerConfig
-_DIVERGED = 1e6  # a prediction past this restarts its group; no sum of clipped changes is near it
+_MEMORY, _SCALE_MEMORY, _RIDGE, _LIMIT = 4000.0, 20_000.0, 30.0, 8.0  # as in LearnerConfig
+_DIVERGED = 1e9  # predictions past this restart their group; no sum of clipped changes is near it
 
 
 class JointLearner(NamedTuple):
     bank: Bank  # one learner for each group
+    basis: Bank  # likewise
     covariances: Array
     trends: Array  # (columns, 3, windows): deviations from moving averages, mean squares, count
     standardised: Array  # (columns, windows)
     work: Array
 
 
-def new_joint(n_signals: int, n_columns: int) -> JointLearner:
+def basis_discounts(max_steps: float) -> Array:
+    return spread_discounts(min(max_steps, MAX_TICKS), PAIRS).astype(np.complex64)
+
+
+def new_joint(n_signals: int, n_columns: int, max_steps: float) -> JointLearner:
     is_large = n_signals > LARGE_MODEL_SIGNALS
     n_groups = -(-n_signals // (_LARGE_MODEL_GROUP_SIZE if is_large else _GROUP_SIZE))
     size = -(-n_signals // n_groups)
@@ -44,6 +53,9 @@ def new_joint(n_signals: int, n_columns: int) -> JointLearner:
     padded = whole_lines(n_features, np.float32)
     return JointLearner(
         dense.allocate(n_features, size, DISCOUNTS, 1.0, count=n_groups),
+        dense.allocate(
+            n_features, size, basis_discounts(max_steps), 1.0, count=n_groups, bootstrap=0.8
+        ),
         new_covariances(n_groups, padded, _RIDGE, np.float32),
         np.zeros((n_columns, 3, _PER_COLUMN)),
         np.zeros((n_columns, _PER_COLUMN), np.float32),
@@ -66,7 +78,7 @@ def update_trends(joint: JointLearner, c: int, column: Record, restart: bool) ->
 
 @inline_kernel
 def learn_groups(joint: JointLearner, turn: int, out: Array) -> None:
-    """Learn from this row, and write each signal's cross-signal predictions to `out`."""
+    """Learn from this row, and write what each signal is told to `out`."""
     bank, n_signals, n_columns = joint.bank, len(out), len(joint.trends)
     shared, gain, changes = joint.work[0], joint.work[1], joint.work[2]
     size, n = bank.n_cumulants, bank.gain.shape[1]
@@ -79,15 +91,29 @@ def learn_groups(joint: JointLearner, turn: int, out: Array) -> None:
             for k in range(_PER_COLUMN):
                 shared[1 + _PER_COLUMN * member + k] = joint.standardised[c, k]
         if bank.step_size[0]:
-            update_gain(joint.covariances[group], shared, gain, 1.0, _MEMORY, _RIDGE, turn)
+            # The first rows were standardised by rough guesses, so they are forgotten sooner.
+            memory = min(100 + joint.trends[first, 2, 0] / 4, _MEMORY)
+            update_gain(joint.covariances[group], shared, gain, 1.0, memory, _RIDGE, turn)
         else:
             for i in range(n):
                 gain[i] = 0.0
         step(bank, group, shared[:n], gain[:n], changes[:size])
-        values = predictions(bank, group)
+        step(joint.basis, group, shared[:n], gain[:n], changes[:size])
+        values, gvfs, total = predictions(bank, group), predictions(joint.basis, group), 0.0
+        confidence = familiarity(dot(gain, shared))
         for member in range(size):
-            unit = np.sqrt(joint.trends[first + member, 1, 0])
+            told, unit = out[first + member], np.sqrt(joint.trends[first + member, 1, 0])
             for k in range(N_CROSS_SIGNAL):
-                if not abs(values[N_CROSS_SIGNAL * member + k]) < _DIVERGED:
-                    forget(bank, group)
-                out[first + member, k] = unit * values[N_CROSS_SIGNAL * member + k]
+                told[k] = unit * values[N_CROSS_SIGNAL * member + k]
+                total += abs(values[N_CROSS_SIGNAL * member + k])
+            for k in range(PAIRS):
+                gvf = gvfs[PAIRS * member + k]
+                told[N_CROSS_SIGNAL + 2 * k], told[N_CROSS_SIGNAL + 2 * k + 1] = gvf.real, gvf.imag
+                total += abs(gvf.real) + abs(gvf.imag)
+            told[UNIT] = unit * confidence
+        if not total < _DIVERGED:
+            forget(bank, group)
+            forget(joint.basis, group)
+            for member in range(size):
+                for k in range(UNIT + 1):
+                    out[first + member, k] = 0.0

@@ -122,9 +122,13 @@ def learn(
         forget(bank, s)
         for k in range(2 * config.pairs):
             values[k] = 0.0
-    # Features unlike any before have a leverage near 1, and their forecasts are unreliable.
-    confidence = min((1 - dot(gain, standardised)) / (1 - _USUAL_LEVERAGE), 1.0) ** 2
-    return float(confidence * np.sqrt(learners.squares[s, CHANGE]))
+    return float(familiarity(dot(gain, standardised)) * np.sqrt(learners.squares[s, CHANGE]))
+
+
+@inline_kernel
+def familiarity(leverage: float) -> float:
+    """Features unlike any before have a leverage near 1, and their forecasts are unreliable."""
+    return min((1 - leverage) / (1 - _USUAL_LEVERAGE), 1.0) ** 2
 
 
 @inline_kernel

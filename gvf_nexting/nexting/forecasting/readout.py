@@ -9,13 +9,21 @@ import numpy as np
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inline_kernel, kernel, lean_kernel
 from gvf_nexting.nexting.basis import DiscountBasis
-from gvf_nexting.nexting.forecasting import blend, intake
+from gvf_nexting.nexting.forecasting import analogues, blend, intake, joint
+from gvf_nexting.nexting.forecasting.features import (
+    FROM_MEAN,
+    N_FEATURES,
+    SHORT_TREND,
+    SHORT_WINDOW,
+)
 from gvf_nexting.nexting.forecasting.learners import CONFIGS, N_LEARNERS, discounts_of
 from gvf_nexting.nexting.td.simd import aligned_zeros, load, repeat, summed, width
 
 _EVERY_TICK = 256  # the table has a row per tick up to here; higher is finer, and takes memory
-# Where each learner's GVFs start, as real and imaginary parts side by side, and where they end.
-STARTS = tuple(int(start) for start in np.cumsum([0, *(2 * config.pairs for config in CONFIGS)]))
+# Where each learner's GVFs start, as real and imaginary parts side by side. The joint learner's
+# follow, and last is where they end.
+_PAIRS = (*(config.pairs for config in CONFIGS), joint.PAIRS)
+STARTS = tuple(2 * int(start) for start in np.cumsum([0, *_PAIRS]))
 
 
 class ReadoutState(NamedTuple):
@@ -25,7 +33,10 @@ class ReadoutState(NamedTuple):
     places: Array  # of the table's rows among the horizon bins
     columns: Array
     values: Array  # (signals, GVFs)
-    units: Array  # (signals, learners)
+    units: Array  # (signals, learners and the joint one)
+    features: Array  # (signals, features)
+    analogues: analogues.Analogues
+    novelty: Array  # the largest of each of `novelty.follow_command`'s results in this step
     horizon_bins: Array  # (signals, bins)
 
 
@@ -34,7 +45,10 @@ def new_readout(n_signals: int, wraps: Array, bins: tuple[int, ...]) -> ReadoutS
         *_tabulate(bins),
         intake.new_columns(wraps),
         aligned_zeros((n_signals, STARTS[-1]), np.float32),
-        np.zeros((n_signals, N_LEARNERS)),
+        np.zeros((n_signals, N_LEARNERS + 1)),
+        np.zeros((n_signals, N_FEATURES)),
+        analogues.new_analogues(n_signals),
+        np.zeros(2),
         blend.new_bins(n_signals, bins),
     )
 
@@ -45,7 +59,7 @@ def skill(state: ReadoutState, ahead: Array) -> Array:
     ticks = np.outer(ahead, columns["ticks"] / columns["interval"])
     place = np.interp(np.log(ticks), np.log(bins["ticks"][0]), np.arange(bins.shape[1]))
     with np.errstate(invalid="ignore"):
-        ratios = bins["blended_loss"] / bins["loss"][..., blend.PERSISTENCE]
+        ratios = bins["blended_loss"] / bins["products"][..., -1, -1]
     return np.asarray(ratios[np.arange(len(bins)), np.rint(place).astype(int)])
 
 
@@ -58,13 +72,16 @@ def answer(
         column, bins = state.columns[s], state.horizon_bins[s]
         level, ticks_per_step = intake.present_level(column), column.ticks / column.interval
         for h in range(len(ahead)):
-            row = _row_of(min((ahead[h] + column.age) * ticks_per_step, bins[-1].ticks))
-            place = state.places[int(row + 0.5)]
+            ticks = min((ahead[h] + column.age) * ticks_per_step, bins[-1].ticks)
+            place = state.places[int(_row_of(ticks) + 0.5)]
             b = min(int(place), len(bins) - 2)
-            change = blend.blended(bins[b], bins[b + 1], place - b, changes(state, s, row))
-            forecasts[h, s] = intake.offset(column, level + change, 0.0)
+            change, doubt = blend.blended(bins, b, place - b, changes(state, s, ticks))
+            forecasts[h, s] = intake.in_range(column, level + change) if ticks else level
             if h < len(errors):
-                error = blend.expected_error(bins[b], bins[b + 1], place - b)
+                error = blend.expected_error(bins, b, place - b)
+                error = max(
+                    error, doubt, state.novelty[0] * bins[b].largest, 0.5 * state.novelty[1]
+                )
                 errors[h, s] = np.nan if np.isnan(level) else error
 
 
@@ -76,11 +93,11 @@ def score_forecasts(
     bins, next_change = state.horizon_bins[s], 0.0
     for b in range(len(bins)):
         horizon, shorter = bins[b], bins[max(b - 1, 0)]
-        if blend.is_due(horizon, shorter):
-            if is_read:
-                blend.score(horizon, shorter, position, learning)
-            row = _row_of(float(horizon.ticks))
-            change = blend.add_pending(horizon, position, changes(state, s, row))
+        has_outcome, wants_forecast = blend.count_tick(horizon, shorter)
+        if has_outcome and is_read:
+            blend.score(horizon, shorter, position, learning)
+        if wants_forecast:
+            change = blend.add_pending(horizon, position, changes(state, s, float(horizon.ticks)))
             next_change = change if b == 0 else next_change
     return next_change
 
@@ -91,11 +108,11 @@ def _tabulate(bins: tuple[int, ...]) -> tuple[Array, Array]:
     rows = np.arange(math.floor(_row_of(float(bins[-1]))) + 2)
     ticks = np.where(rows > _EVERY_TICK, _EVERY_TICK * np.exp(rows / _EVERY_TICK - 1), rows)
     parts = []
-    for config in CONFIGS:
-        learned = discounts_of(config, bins[-1])
+    learners = [(discounts_of(config, bins[-1]), config.max_ticks) for config in CONFIGS]
+    for learned, max_ticks in [*learners, (joint.basis_discounts(bins[-1]), joint.MAX_TICKS)]:
         basis = DiscountBasis(np.concatenate([learned, learned.conj()]))
         # A conjugate discount has the conjugate weight and value, so it doubles the real part.
-        weights = basis.sum_weights(np.minimum(ticks, config.max_ticks))[:, : config.pairs]
+        weights = basis.sum_weights(np.minimum(ticks, max_ticks))[:, : len(learned)]
         parts.append((2 * weights.conj()).astype(np.complex64, order="C").view(np.float32))
     places = np.interp(np.log(np.maximum(ticks, 1)), np.log(bins), np.arange(len(bins)))
     table = aligned_zeros((len(rows), STARTS[-1]), np.float32)
@@ -125,13 +142,19 @@ def _row_of(ticks: float) -> float:
 
 
 @inline_kernel
-def changes(state: ReadoutState, s: int, row: float) -> blend.Changes:
-    """Each learner's forecast of signal s's change, at a row of the table or between two."""
-    table, values, units = state.table, state.values, state.units
+def changes(state: ReadoutState, s: int, ticks: float) -> blend.Changes:
+    """Each candidate's forecast of signal s's change over so many of its ticks."""
+    table, values, units, column = state.table, state.values, state.units, state.columns[s]
+    row, whole, part = _row_of(ticks), max(ticks, 1.0), min(ticks, 1.0)  # straight up to one tick
+    joint_row = min(_row_of(whole * column.interval / column.ticks), len(table) - 2.0)  # of steps
     return (
         units[s, 0] * _weighted(table, row, values, s, STARTS[0], STARTS[1]),
         units[s, 1] * _weighted(table, row, values, s, STARTS[1], STARTS[2]),
         units[s, 2] * _weighted(table, row, values, s, STARTS[2], STARTS[3]),
+        part * units[s, 3] * _weighted(table, joint_row, values, s, STARTS[3], STARTS[4]),
+        part * analogues.change(state.analogues, s, whole),
+        part * -state.features[s, FROM_MEAN],  # back to its mean
+        ticks * state.features[s, SHORT_TREND] / SHORT_WINDOW,  # straight on
     )
 
 

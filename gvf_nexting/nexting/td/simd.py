@@ -144,6 +144,13 @@ def clipped(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", vector, low), vector, low)
 
 
+@_intrinsic(_of_first, SimdVector, of=abs)
+def _absolute(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (vector,) = arguments
+    is_negative = builder.fcmp_ordered("<", vector, ir.Constant(vector.type, None))
+    return builder.select(is_negative, builder.fneg(vector), vector)
+
+
 @_intrinsic(lambda vector: vector.real, SimdVector)
 def summed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """summed(vector): the sum of its real lanes."""

@@ -13,7 +13,9 @@ REPLAYED = 2048  # rows from which new nonlinear features are learned; higher pa
 _MEMORY = 6000.0  # rows, for the weights; higher is more exact, and slower to adapt
 _RECENT_MEMORY = 150.0  # the same, for the candidate that follows a changing machine
 _OLD_ROWS = 20.0  # that the whole past counts as in that candidate; higher is steadier
-_RIDGE = 3.0  # rows; higher expects less change while data are few
+_RIDGE = 1.5  # rows; higher expects less change while data are few
+_YOUNG_ROWS = 1500  # until which every block is fitted; higher is fresher, and costs time
+_FAMILIAR = 4.0  # standard deviations of a command; higher trusts wilder plans
 _IDLE_ROWS = 500  # without a new command, after which the machine is taken to be parked
 _IDLE_PACE = 0.02  # of learning and forgetting while parked; higher forgets how it moves sooner
 _STALE = 2.5  # standard deviations that a source may drift or grow; higher rebuilds less often
@@ -44,39 +46,94 @@ class GroupLearner:
         self.sources = np.zeros((n_sources, self._n_linear), np.float32)
         self.sources_fitted_at = np.zeros(1)  # the rows that had been learned by then
 
-    def candidates(self, origins: Array, plans: Array, ahead: Array, usual: Array) -> Array:
+    def answer(self, origin: Array, plans: Array, ahead: Array, usual: Array) -> Array:
+        """(horizons, signals, plans): the changes from one origin. See `candidates`.
+
+        All candidates but one are linear in the plan. So for many plans they are asked only about
+        a step in each command at each time, and those responses are added up.
+        """
+        shares, (n_steps, n_inputs, n_plans) = self.stack.shares(ahead), plans.shape
+        if n_plans <= 1 + n_steps * n_inputs:
+            return self.stack.mix(shares, self.candidates(origin, plans, ahead, usual))
+        sizes = (
+            np.tile(
+                np.maximum(np.abs(plans).max(axis=(0, 2)), self._spreads()[-n_inputs:]), n_steps
+            )
+            + 1e-30
+        )
+        units = np.insert(np.diag(sizes), 0, 0, axis=1).reshape(n_steps, n_inputs, -1)
+        basis = self.candidates(origin, units.cumsum(axis=0, dtype=np.float32), ahead, usual, False)
+        pair = np.array([self.stack.mix(shares, basis), basis[stacking.LINEAR]])
+        responses = ((pair[..., 1:] - pair[..., :1]) / sizes).reshape(-1, len(sizes))
+        added = responses.astype(np.float32) @ _steps(plans).reshape(len(sizes), -1)
+        mixed, linear = pair[..., :1] + added.reshape(*pair.shape[:-1], -1)
+        weights, near = (
+            self.stack.weights_at(shares)[..., stacking.NONLINEAR],
+            ahead <= LONGEST_ROLLOUT,
+        )
+        if weights[near].any():
+            dissent = np.zeros_like(linear)
+            dissent[near] = (
+                self._roller.changes(origin, plans, ahead[near], self.nonlinear, self.sources)
+                - linear[near]
+            )
+            mixed += weights * self.stack.bounded(shares, dissent)
+        return np.asarray(mixed)
+
+    def expected_errors(self, origin: Array, plans: Array, ahead: Array, changes: Array) -> Array:
+        """Those of the trials, or more if a command lies far outside all that were learned from.
+
+        The excess is taken to move each signal as much as the commands have so far; one unit
+        for each of its own, if that command has never moved.
+        """
+        n, spreads = len(self._signals), self._spreads()
+        means = self.moments[0, 1 + n : 1 + len(spreads)] / max(self.moments[0, 0], 1e-9)
+        present = self._history.tracks[origin[0] % len(self._history.tracks), LEVEL, self._inputs]
+        distances = np.abs((present - means)[:, None] + np.insert(plans, 0, 0, axis=0))
+        excess = np.maximum.accumulate(np.maximum(distances - _FAMILIAR * spreads[n:, None], 0))
+        acting = excess[np.minimum(np.ceil(ahead).astype(int) - 1, len(plans))]
+        gains = np.divide(
+            spreads[:n, None], spreads[n:], np.ones((n, len(means))), where=spreads[n:] > 0
+        )
+        return np.maximum(
+            self.stack.expected_error(self.stack.shares(ahead), changes), 0.5 * gains @ acting
+        )
+
+    def candidates(
+        self, origins: Array, plans: Array, ahead: Array, usual: Array, nonlinear: bool = True
+    ) -> Array:
         """(candidates, horizons, signals, plans): each one's forecast of the change.
 
         `plans` are (steps, inputs, plans), as distances from the commands at their origins, and
         `usual` (horizons, signals, origins) is the change that was forecast without a plan.
+        Without `nonlinear`, the linear candidate stands in for that one.
         """
         found = np.zeros((stacking.N_CANDIDATES, len(ahead), len(self._signals), plans.shape[2]))
         x = self._roller.features(origins, self.sources)[:, : self._n_linear]
-        steps = plans.astype(float)
-        steps[1:] -= plans[:-1]
-        found[stacking.HOLD], as_usual = self.gvfs.changes(x, steps, ahead)
+        found[: stacking.HOLD + 1], as_usual = self.gvfs.changes(x, _steps(plans), ahead)
         found[stacking.CORRECTED] = found[stacking.HOLD] + (usual - as_usual)
         near = ahead <= LONGEST_ROLLOUT
-        for k, weights in enumerate((self.linear, self.recent, self.nonlinear)):
-            found[k] = found[stacking.HOLD]
-            if near.any():
-                found[k, near] = self._roller.changes(
-                    origins, plans, ahead[near], weights, self.sources
-                )
+        for k, weights in enumerate((self.linear, self.recent, self.nonlinear)[: 2 + nonlinear]):
+            found[k, near] = self._roller.changes(
+                origins, plans, ahead[near], weights, self.sources
+            )
+        if not nonlinear:
+            found[stacking.NONLINEAR] = found[stacking.LINEAR]
         return found
 
-    def take_block(self, end: int, learning: bool, is_idle: bool) -> None:
+    def take_block(self, end: int, learning: bool) -> None:
         """Try the candidates on the block that ends at row `end`, and only then learn from it."""
+        pace = _IDLE_PACE if end - self._history.clock[2] > _IDLE_ROWS else 1.0
         short = slice(0, np.count_nonzero(self._bins <= BLOCK))
         turns = end // BLOCK % (self._bins // BLOCK + (self._bins <= BLOCK))
         due = [slice(b, b + 1) for b in range(short.stop, len(turns)) if not turns[b]]
         for bins in (short, *due):
-            self._try(end, bins)
+            self._try(end, bins, pace)
         if learning:
             self.stack.reweigh(slice(None))
-            self._learn(end, _IDLE_PACE if is_idle else 1.0)
+            self._learn(end, pace)
 
-    def _try(self, end: int, bins: slice) -> None:
+    def _try(self, end: int, bins: slice, pace: float) -> None:
         history, ahead = self._history, self._bins[bins]
         origins = np.arange(max(end - BLOCK + 1 - ahead[-1], 0), end + 1 - ahead[0])
         if not len(origins):
@@ -93,7 +150,7 @@ class GroupLearner:
         )
         usual = history.usual[origins % length, bins][..., self._signals].transpose(1, 2, 0)
         candidates = self.candidates(origins, plans, ahead.astype(float), usual)
-        self.stack.score(bins, candidates, outcomes.transpose(0, 2, 1), counts)
+        self.stack.score(bins, candidates, outcomes.transpose(0, 2, 1), counts, pace)
 
     def _learn(self, end: int, pace: float) -> None:
         n, n_linear, keep = len(self._signals), self._n_linear, np.exp(-pace * BLOCK / _MEMORY)
@@ -111,12 +168,24 @@ class GroupLearner:
         if not self.sums[0, 0]:
             return
 
-        self.gvfs.solve(self.sums[:n_linear, :n_linear], x[-1, :n_linear])
-        self.linear[...] = least_squares.fit(self.sums, n_linear, _RIDGE)
         both = self.recent_sums + _OLD_ROWS / self.sums[0, 0] * self.sums
         self.recent[...] = least_squares.fit(both, n_linear, _RIDGE / 10)
-        for s in range(n) if pace == 1 and self._refit_sources(end) else [end // BLOCK % n]:
+        # Once a block adds little to the long sums, the costly fits take turns.
+        turn, is_young = end // BLOCK, self.moments[0, 0] < _YOUNG_ROWS
+        if is_young or turn % 4 == 0:
+            self.gvfs.solve(self.sums[:n_linear, :n_linear], x[-1, :n_linear])
+        if is_young or turn % 2 == 0:
+            self.linear[...] = least_squares.fit(self.sums, n_linear, _RIDGE)
+        due = [turn % n] if is_young else [turn // 2 % n] * (turn % 2)
+        for s in range(n) if pace == 1 and self._refit_sources(end) else due:
             self.nonlinear[s] = least_squares.fit_relevant(self.nonlinear_sums, self.ridges[s], s)
+
+    def _spreads(self) -> Array:
+        """The standard deviation of each column's level."""
+        means, squares = self.moments[:, 1 : 1 + len(self._layout.columns)] / max(
+            self.moments[0, 0], 1e-9
+        )
+        return np.asarray(np.sqrt(np.maximum(squares - means**2, 0)))
 
     def _transitions(self, end: int, count: int) -> tuple[Array, Array, Array]:
         """The features and episodes of the last `count` + 1 rows, and the changes between them."""
@@ -159,3 +228,10 @@ class GroupLearner:
         weights = self._weights(np.hstack([x[:-1, :n_linear], changes[:, :n]]), episodes)
         least_squares.add_rows(self.nonlinear_sums, 0.0, x[:-1], changes[:, :n], weights)
         return True
+
+
+def _steps(plans: Array) -> Array:
+    """The changes of command that make up each plan."""
+    steps = plans.copy()
+    steps[1:] -= plans[:-1]
+    return steps

@@ -16,7 +16,6 @@ _JUMP = 30.0  # times a signal's range so far is no movement; higher learns from
 
 TRACKER = np.dtype(
     [
-        ("turn", np.float64),  # after which an angle wraps, or 0
         ("last", np.float64),  # the latest estimate or command
         ("low", np.float64),  # of the position
         ("high", np.float64),
@@ -33,11 +32,11 @@ class History(NamedTuple):
     clock: Array  # the number of rows, the present episode, and the last row with a new command
 
 
-def new_history(length: int, n_signals: int, turns: Array, n_bins: int) -> History:
-    trackers = np.zeros(len(turns), TRACKER)
-    trackers["turn"], trackers["last"] = turns, np.nan
+def new_history(length: int, n_signals: int, n_columns: int, n_bins: int) -> History:
+    trackers = np.zeros(n_columns, TRACKER)
+    trackers["last"] = np.nan
     return History(
-        np.zeros((length, TRENDS + len(WINDOWS), len(turns))),
+        np.zeros((length, TRENDS + len(WINDOWS), n_columns)),
         np.zeros((length, n_bins, n_signals), np.float32),
         np.zeros(length, np.int64),
         trackers,
@@ -46,7 +45,7 @@ def new_history(length: int, n_signals: int, turns: Array, n_bins: int) -> Histo
 
 
 @lean_kernel
-def record(history: History, rows: Array, forecasts: Array) -> None:
+def record(history: History, rows: Array, forecasts: Array, turns: Array) -> None:
     """Add rows. The last of each row's forecasts are for the present and for each horizon bin.
 
     Signals are taken from the forecast for the present, which fills in for missing readings.
@@ -61,11 +60,11 @@ def record(history: History, rows: Array, forecasts: Array) -> None:
             value = forecasts[t, present, c] if c < n_signals else rows[t, c]
             if not abs(value) < np.inf:
                 value = tracker.last if c < n_signals or clock[0] else 0.0
-            change = clip(wrapped(value - tracker.last, tracker.turn), LARGEST)
+            change = clip(wrapped(value - tracker.last, turns[c]), LARGEST)
             change, tracker.last = 0.0 if np.isnan(value - tracker.last) else change, value
             if c < n_signals:
                 for b in range(n_bins):
-                    ahead = wrapped(forecasts[t, present + 1 + b, c] - value, tracker.turn)
+                    ahead = wrapped(forecasts[t, present + 1 + b, c] - value, turns[c])
                     usual[now, b, c] = 0.0 if np.isnan(ahead) else clip(ahead, LARGEST)
                 # A third large change in a row is the signal's new way of moving.
                 span, size, sizes = tracker.high - tracker.low, abs(change), tracker.changes
@@ -77,8 +76,8 @@ def record(history: History, rows: Array, forecasts: Array) -> None:
             position = clip(tracks[now - 1, POSITION, c] + change, LARGEST)
             tracker.low, tracker.high = min(tracker.low, position), max(tracker.high, position)
             tracks[now, POSITION, c] = position
-            is_angle = tracker.turn and not np.isnan(value)
-            tracks[now, LEVEL, c] = wrapped(value, tracker.turn) if is_angle else position
+            is_angle = turns[c] and not np.isnan(value)
+            tracks[now, LEVEL, c] = wrapped(value, turns[c]) if is_angle else position
             for k in range(len(WINDOWS)):
                 trend = (tracks[now - 1, TRENDS + k, c] + change) * (1 - 1 / WINDOWS[k])
                 tracks[now, TRENDS + k, c] = 0.0 if is_new or abs(trend) < 1e-20 else trend

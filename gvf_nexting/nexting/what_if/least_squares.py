@@ -7,6 +7,7 @@ from gvf_nexting.common.arrays import Array
 # The prior of a relevance, as a gamma distribution: lower `_PRIOR_SHAPE` prunes more boldly, and
 # a higher `_PRIOR_RIDGE` leaves less weight on features that have not proved themselves.
 _PRIOR_SHAPE, _PRIOR_RIDGE = 0.01, 100.0
+_NEGLIGIBLE_EFFECT = 0.5  # of a weight's own uncertainty; higher is sparser, so quicker to ask
 
 
 def add_rows(sums: Array, keep: float, features: Array, changes: Array, weights: Array) -> None:
@@ -43,7 +44,7 @@ def fit_relevant(sums: Array, ridges: Array, s: int) -> Array:
     n = len(ridges)
     gram, moments, spread = sums[:n, :n], sums[:n, n + s], variances(sums[:n, :n])
     inverse = solve(gram, ridges, np.eye(n))
-    weights: Array = inverse @ moments
+    weights = inverse @ moments
     used = np.maximum(1 - ridges * spread * np.diag(inverse), 0)
     effects = spread * weights**2
     residual = sums[n + s, n + s] - weights @ moments - ridges @ effects
@@ -51,4 +52,6 @@ def fit_relevant(sums: Array, ridges: Array, s: int) -> Array:
     ridges[:] = np.maximum(
         (used + _PRIOR_SHAPE) / (effects / noise + _PRIOR_SHAPE / _PRIOR_RIDGE), 1e-3
     )
-    return weights
+    kept = np.where(effects > _NEGLIGIBLE_EFFECT * noise / gram[0, 0], weights, 0.0)
+    kept[0] += (weights - kept) @ gram[0] / gram[0, 0]  # the bias takes over their means
+    return kept

@@ -13,12 +13,13 @@ _SLACK = 1024  # rows of history for lags, and for those that are recorded befor
 
 class WhatIfModel:
     def __init__(self, n_signals: int, turns: Array, bins: tuple[int, ...]) -> None:
+        """`turns` is a view of those after which the columns wrap, which may yet change."""
         self.ahead = np.array([0, *bins], float)  # what `observe` needs forecasts for
         length = max(REPLAYED, bins[-1] + BLOCK) + _SLACK
-        self._history = new_history(length, n_signals, turns, len(bins))
+        self._history = new_history(length, n_signals, len(turns), len(bins))
         self._signals = np.array_split(np.arange(n_signals), -(-n_signals // _GROUP_SIZE))
         self._groups = [GroupLearner(self._history, signals, bins) for signals in self._signals]
-        self._n_signals = n_signals
+        self._n_signals, self._turns = n_signals, turns
 
     def observe(self, rows: Array, forecasts: Array, learning: bool) -> None:
         """Take in rows, and the usual forecasts after each, which end with those for `ahead`."""
@@ -27,11 +28,11 @@ class WhatIfModel:
             # Groups take turns, so that no one step pays for them all.
             turn = max(BLOCK // (1 << (len(self._groups) - 1).bit_length()), 1)
             last = first + turn - (int(clock[0]) - 1) % turn
-            record(self._history, rows[first:last], forecasts[first:last])
+            record(self._history, rows[first:last], forecasts[first:last], self._turns)
             first, end = last, int(clock[0]) - 1
             if end % turn == 0 and end >= BLOCK:
                 for group in self._groups[end % BLOCK // turn :: BLOCK // turn]:
-                    group.take_block(end, learning, end - clock[2] > 500)
+                    group.take_block(end, learning)
 
     def answer(self, plans: Array, ahead: Array, usual: Array, errors: bool) -> tuple[Array, Array]:
         """Changes from the present and their expected errors, each (plans, horizons, signals).
@@ -41,18 +42,18 @@ class WhatIfModel:
         history, n = self._history, self._n_signals
         commands = history.trackers[n:]
         moves = plans[:, : int(np.ceil(ahead.max(initial=1)))] - np.nan_to_num(commands["last"])
-        for i in np.flatnonzero(commands["turn"]):
-            turn = commands["turn"][i]
+        for i in np.flatnonzero(self._turns[n:]):
+            turn = self._turns[n + i]
             moves[..., i] = np.unwrap(np.insert(moves[..., i], 0, 0, axis=1), period=turn)[:, 1:]
         moves = np.clip(moves, -LARGEST, LARGEST).transpose(1, 2, 0).astype(np.float32, order="C")
         origin = history.clock[:1] - 1
         changes, expected = np.zeros((2, len(ahead), n, len(plans)))
         for group, signals in zip(self._groups, self._signals, strict=True):
-            shares = group.stack.shares(ahead)
-            candidates = group.candidates(origin, moves, ahead, usual[:, signals, None])
-            changes[:, signals] = mixed = group.stack.mix(shares, candidates)
+            changes[:, signals] = mixed = group.answer(
+                origin, moves, ahead, usual[:, signals, None]
+            )
             if errors:
-                expected[:, signals] = group.stack.expected_error(shares, mixed)
+                expected[:, signals] = group.expected_errors(origin, moves, ahead, mixed)
         return changes.transpose(2, 0, 1), expected.transpose(2, 0, 1)
 
     def interrupt(self) -> None:

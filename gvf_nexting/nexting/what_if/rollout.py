@@ -22,6 +22,7 @@ class Roller:
         steps = int(layout.lags.max()) + min(max_steps, LONGEST_ROLLOUT) + 2
         self._work = aligned_zeros((n_features + n_sources + layout.n_signals, _LANES), np.float32)
         self._path = aligned_zeros((steps * len(layout.columns), _LANES), np.float32)
+        self._used = np.zeros((n_sources + layout.n_signals, n_features + 1), np.uint32)
 
     def features(self, rows: Array, sources: Array) -> Array:
         """(rows, features)"""
@@ -42,7 +43,7 @@ class Roller:
         return found
 
     def _run(self, *arguments: Array) -> None:
-        _roll(self._layout, self._tracks, self._work, self._path, *arguments)
+        _roll(self._layout, self._tracks, self._work, self._path, self._used, *arguments)
 
 
 @lean_kernel
@@ -51,6 +52,7 @@ def _roll(
     tracks: Array,
     x: Array,
     path: Array,
+    used: Array,
     origins: Array,
     plans: Array,
     ahead: Array,
@@ -67,21 +69,23 @@ def _roll(
         past = max(past, layout.lags[i, 2])
     for h in range(len(ahead)):
         last = max(last, int(np.ceil(ahead[h])))
+    _list_used(weights, used)
+    _list_used(sources, used[n:])
     for first in range(0, out.shape[2], _LANES):
-        used = min(_LANES, out.shape[2] - first)
+        lanes = min(_LANES, out.shape[2] - first)
         _start(layout, tracks, origins, first, past, x, path)
         for k in range(max(last, 1)):
             now = (past + k) * width
-            _describe(layout, path, now, sources, x)
+            _describe(layout, path, now, sources, used[n:], x)
             if not last:
                 break
-            _weigh(weights, x, len(x) - n)
+            _weigh(weights, used, x, len(x) - n)
             for c in range(width):
                 if c < n:
                     change = clipped(load(x, len(x) - n + c, 0), LARGEST)
                     store(path, now + width + c, 0, load(path, now + c, 0) + change)
                 else:
-                    for lane in range(used):
+                    for lane in range(lanes):
                         planned = plans[min(k, len(plans) - 1), c - n, first + lane]
                         path[now + width + c, lane] = planned
                 change = load(path, now + width + c, 0) - load(path, now + c, 0)
@@ -96,7 +100,7 @@ def _roll(
                     before = load(path, (past + whole) * width + i, 0)
                     after = load(path, (past + min(whole + 1, last)) * width + i, 0)
                     store(x, i, 0, before + (after - before) * (ahead[h] - whole))
-                for lane in range(used):
+                for lane in range(lanes):
                     out[h, i, first + lane] = x[i, lane]
 
 
@@ -128,7 +132,9 @@ def _start(
 
 
 @inner_kernel
-def _describe(layout: FeatureLayout, path: Array, now: int, sources: Array, x: Array) -> None:
+def _describe(
+    layout: FeatureLayout, path: Array, now: int, sources: Array, used: Array, x: Array
+) -> None:
     """The lagged changes and, if there are sources, the nonlinear features."""
     lags, steps, products, width = layout.lags, layout.steps, layout.products, len(layout.columns)
     start = 1 + (1 + len(WINDOWS)) * width
@@ -139,7 +145,7 @@ def _describe(layout: FeatureLayout, path: Array, now: int, sources: Array, x: A
         return
     start += len(lags)
     end = start + len(steps) + len(products)
-    _weigh(sources, x, end)
+    _weigh(sources, used, x, end)
     for i in range(len(steps)):
         z = clipped(load(x, end + int(steps[i, 0]), 0) * steps[i, 1] + repeat(x, steps[i, 2]), 1.0)
         square = z * z  # a quintic that levels off at ±1
@@ -150,16 +156,26 @@ def _describe(layout: FeatureLayout, path: Array, now: int, sources: Array, x: A
 
 
 @inner_kernel
-def _weigh(weights: Array, x: Array, to: int) -> None:
-    """x[to + j] = Σ weights[j, i] · x[i], with sums enough that none waits on itself."""
+def _list_used(weights: Array, used: Array) -> None:
+    """For each row: how many of its weights are not zero, and then where they are."""
     for j in range(len(weights)):
-        a = b = c = d = repeat(x, 0.0)
-        whole = weights.shape[1] // 4 * 4
-        for i in range(np.uint64(0), np.uint64(whole), np.uint64(4)):
-            a = a + load(x, i, 0) * weights[j, i]
-            b = b + load(x, i + np.uint64(1), 0) * weights[j, i + np.uint64(1)]
-            c = c + load(x, i + np.uint64(2), 0) * weights[j, i + np.uint64(2)]
-            d = d + load(x, i + np.uint64(3), 0) * weights[j, i + np.uint64(3)]
-        for rest in range(whole, weights.shape[1]):
-            a = a + load(x, rest, 0) * weights[j, rest]
-        store(x, to + j, 0, a + b + c + d)
+        count = 0
+        for i in range(weights.shape[1]):
+            used[j, 1 + count] = i
+            count += weights[j, i] != 0
+        used[j, 0] = count
+
+
+@inner_kernel
+def _weigh(weights: Array, used: Array, x: Array, to: int) -> None:
+    """x[to + j] = Σ weights[j, i] · x[i], in three sums so that none waits on itself."""
+    for j in range(len(weights)):
+        a = b = c = repeat(x, 0.0)
+        row, at, count = weights[j], used[j, 1:], used[j, 0]
+        for k in range(count // 3):
+            a = a + load(x, at[3 * k], 0) * row[at[3 * k]]
+            b = b + load(x, at[3 * k + 1], 0) * row[at[3 * k + 1]]
+            c = c + load(x, at[3 * k + 2], 0) * row[at[3 * k + 2]]
+        for k in range(count // 3 * 3, count):
+            a = a + load(x, at[k], 0) * row[at[k]]
+        store(x, to + j, 0, a + b + c)

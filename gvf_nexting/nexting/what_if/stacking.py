@@ -16,8 +16,8 @@ _YOUNG_SHARE = (
     0.4  # of all trials so far, while that is fewer; higher holds early errors for longer
 )
 _RECENT_MEMORY = 80.0  # trials in the recent record; higher is slower to drop a failing candidate
-_RECENT_SHARE = 0.3  # of that record beside the long one; higher switches sooner, on noise too
-_EVENNESS = 0.02  # higher spreads the weight more evenly over candidates that err alike
+_RECENT_SHARE = 0.2  # of that record beside the long one; higher switches sooner, on noise too
+_EVENNESS = 0.03  # higher spreads the weight more evenly over candidates that err alike
 _MAX_DISSENT = 15.0  # times the nonlinear candidate's usual distance from the linear one
 _CALIBRATION_RATE = 0.01  # per trial; higher mends the intervals' coverage sooner, and jitters
 _TINY = 1e-200
@@ -46,24 +46,33 @@ class Stack:
 
     def mix(self, shares: Array, candidates: Array) -> Array:
         """(candidates, horizons, signals, plans) -> (horizons, signals, plans)"""
-        limit, linear = _MAX_DISSENT * (shares @ self.dissent)[..., None], candidates[LINEAR]
-        candidates[NONLINEAR] = linear + np.clip(candidates[NONLINEAR] - linear, -limit, limit)
-        weights = (shares @ self.weights.reshape(len(self.trials), -1)).reshape(
-            *linear.shape[:2], 1, -1
-        )
-        return np.asarray((weights @ candidates.transpose(1, 2, 0, 3))[:, :, 0])
+        dissent = self.bounded(shares, candidates[NONLINEAR] - candidates[LINEAR])
+        candidates[NONLINEAR] = candidates[LINEAR] + dissent
+        return np.asarray((self.weights_at(shares) @ candidates.transpose(1, 2, 0, 3))[:, :, 0])
+
+    def weights_at(self, shares: Array) -> Array:
+        """(horizons, signals, 1, candidates)"""
+        weights: Array = shares @ self.weights.reshape(len(self.trials), -1)
+        return weights.reshape(len(shares), self.weights.shape[1], 1, N_CANDIDATES)
+
+    def bounded(self, shares: Array, dissent: Array) -> Array:
+        """The nonlinear candidate has earned its weight only near the linear one's forecasts."""
+        limit = _MAX_DISSENT * (shares @ self.dissent)[..., None]
+        return np.asarray(np.minimum(np.maximum(dissent, -limit), limit))
 
     def expected_error(self, shares: Array, changes: Array) -> Array:
         share = self.error_by_change / (self.change_squared + _TINY)
         noise, share = (shares @ (self.calibration * each) for each in (self.noise, share))
         return np.asarray(noise[..., None] + share[..., None] * np.abs(changes))
 
-    def score(self, bins: slice, candidates: Array, outcomes: Array, counts: Array) -> None:
+    def score(
+        self, bins: slice, candidates: Array, outcomes: Array, counts: Array, pace: float
+    ) -> None:
         """Take in trials at these bins. `counts` (bins, trials) is 1 for those that count."""
         shares, n = np.eye(len(self.trials))[bins], counts.sum(axis=1, keepdims=True)
         each = (counts / np.maximum(n, 1))[:, None]
         self.trials[bins] += n
-        slow = -np.expm1(-n / np.minimum(_YOUNG_SHARE * self.trials[bins] + _TINY, _MEMORY))
+        slow = -np.expm1(-pace * n / np.minimum(_YOUNG_SHARE * self.trials[bins] + _TINY, _MEMORY))
         fast = np.maximum(-np.expm1(-n / _RECENT_MEMORY), slow)
 
         def follow(table: Array, rate: Array, values: Array) -> None:
@@ -82,7 +91,7 @@ class Stack:
 
         errors = (candidates - outcomes).transpose(1, 2, 0, 3)
         products = (errors * each[:, :, None]) @ errors.swapaxes(2, 3)
-        for table, rate in ((self.products, slow), (self.recent_products, fast)):
+        for table, rate in ((self.products, slow), (self.recent_products, pace * fast)):
             table[bins] += rate[..., None, None] * (products - table[bins])
 
     def reweigh(self, bins: slice) -> None:

@@ -30,5 +30,8 @@ class ColumnSummary:
 
     @property
     def wraps(self) -> bool:
-        """Whether it stays within ±π, and has jumped from one end to the other."""
-        return bool(self._largest < math.pi + 0.01 and self._largest_jump > 1.5 * math.pi)
+        """Whether it stays within a turn, in radians or degrees, and has jumped by nearly one."""
+        return any(
+            self._largest < 1.002 * turn and 0.75 * turn < self._largest_jump < 1.002 * turn
+            for turn in (2 * math.pi, 360.0)
+        )
