@@ -9,6 +9,7 @@ from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.statistics import geometric_mean, ratio
 from gvf_nexting.evaluation.arx import ARX
 from gvf_nexting.evaluation.cleaning import Cleaner
+from gvf_nexting.evaluation.scores import seen_turns
 from gvf_nexting.evaluation.spool import RowSpool, Stretch
 from gvf_nexting.nexting.readings import held
 from gvf_nexting.stream.model import Model, Results
@@ -40,6 +41,7 @@ class WhatIfScorer:
         chosen = np.random.default_rng(0).choice(scored, min(scored, MOST_PLANS), replace=False)
         self._origins = warm_up + np.sort(chosen)
         self._latest = np.full(len(model.columns), np.nan)
+        self._turns = np.where(self._is_angle, 2 * np.pi, 0.0)
         self._cleaner = Cleaner(self._is_angle.tolist())
         is_small = len(model.columns) <= MAX_ARX_COLUMNS
         self._arx = ARX(self._n, len(forecaster.inputs)) if is_small else None
@@ -98,7 +100,8 @@ class WhatIfScorer:
         with np.errstate(all="ignore"):  # a linear model may run away
             arx = self._arx.what_if(plan[None], self._lags.tolist())[0] if self._arx else np.nan
             errors = np.stack(np.broadcast_arrays(told, untold, arx + offsets, present)) - outcomes
-            errors = np.where(self._is_angle, (errors + np.pi) % (2 * np.pi) - np.pi, errors)
+            self._turns = turns = seen_turns(self._turns, future)
+            errors = np.where(self._is_angle, (errors + turns / 2) % turns - turns / 2, errors)
             counts = np.isfinite(errors[[0, 1, -1]]).all(axis=0)
             self._sums += np.where(counts, errors**2, 0.0)
         self._scored += counts

@@ -103,7 +103,7 @@ def offset(column: Record, to: float, origin: float) -> float:
 @inline_kernel
 def in_range(column: Record, value: float) -> float:
     """An angle in the range of its readings; any other value as it is."""
-    middle = (column.start + 0.5) * column.turn
+    middle: float = (column.start + 0.5) * column.turn
     return middle + wrapped(value - middle, column.turn)
 
 

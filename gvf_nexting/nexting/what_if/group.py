@@ -95,9 +95,8 @@ class GroupLearner:
         gains = np.divide(
             spreads[:n, None], spreads[n:], np.ones((n, len(means))), where=spreads[n:] > 0
         )
-        return np.maximum(
-            self.stack.expected_error(self.stack.shares(ahead), changes), 0.5 * gains @ acting
-        )
+        tried = self.stack.expected_error(self.stack.shares(ahead), changes)
+        return np.asarray(np.maximum(tried, 0.5 * gains @ acting))
 
     def candidates(
         self, origins: Array, plans: Array, ahead: Array, usual: Array, nonlinear: bool = True
