@@ -23,7 +23,7 @@ class Monitor(Saveable):
     """Learns what is normal for each signal, and raises an alarm for as long as it is not.
 
     Rows are a Forecaster's: one reading for each signal, then one for each input, with NaN for
-    no reading. What the inputs explain is no fault. `angles` names the columns that wrap at ±π.
+    no reading. What the inputs explain is no fault. `angles` names the columns that wrap.
     `wandering` names signals that depend on where the robot is, whose level is never judged.
     """
 

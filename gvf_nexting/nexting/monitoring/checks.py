@@ -9,7 +9,6 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel, lean_kernel
-from gvf_nexting.nexting.forecasting.intake import offset
 from gvf_nexting.nexting.monitoring import commands
 from gvf_nexting.nexting.monitoring.tables import (
     COUNT,
@@ -22,7 +21,7 @@ from gvf_nexting.nexting.monitoring.tables import (
     SQUARES,
     Tables,
 )
-from gvf_nexting.nexting.readings import LARGEST_READING, clip
+from gvf_nexting.nexting.readings import LARGEST_READING, clip, wrapped
 
 KINDS = ("jump", "shift", "drift", "stuck", "silent")
 BRIEF, SHIFT, DRIFT, STUCK, SILENT = range(5)
@@ -114,7 +113,8 @@ def _read(signal: Record, reading: float, expected: float) -> None:
     if np.isnan(signal.reading):
         signal.reading = signal.origin = signal.lowest = signal.highest = reading
         signal.age, signal.checks[GAP], signal.is_new = 1.0, 1.0, True
-    change = offset(signal, reading, signal.reading)
+    turn = 360.0 if max(abs(reading), abs(signal.reading)) > 1.01 * 2 * np.pi else 2 * np.pi
+    change = wrapped(reading - signal.reading, turn * signal.wraps)
     signal.level = signal.level + change if signal.wraps else reading - signal.origin
     signal.checks[HOLD] = 0.0 if change else signal.checks[HOLD] + 1
     signal.lowest, signal.highest = min(signal.lowest, reading), max(signal.highest, reading)
