@@ -27,7 +27,12 @@ from gvf_nexting.nexting.forecasting import (
 )
 from gvf_nexting.nexting.forecasting.features import CROSS_SIGNAL, N_CROSS_SIGNAL, N_FEATURES
 from gvf_nexting.nexting.forecasting.intake import HELD, RESTART
-from gvf_nexting.nexting.forecasting.surprise import SURPRISE, mark_restart, score_reading
+from gvf_nexting.nexting.forecasting.surprise import (
+    SURPRISE,
+    commanded_change,
+    mark_restart,
+    score_reading,
+)
 from gvf_nexting.nexting.td import dense
 from gvf_nexting.nexting.td.simd import aligned_zeros
 
@@ -157,13 +162,14 @@ def _learn_across_signals(engine: Engine, step: int, cross_signal: Array) -> Non
 @_stage
 def _update_surprise(engine: Engine, s: int, reading: float) -> None:
     column, ticks, surprise = engine.readout.columns[s], engine.ticks[s], engine.surprise[s]
+    commanded = commanded_change(engine.novelty, column)
     if ticks == RESTART:
         mark_restart(surprise, column.rescaled)
     elif ticks != HELD:
-        score_reading(surprise, column.change, float(ticks), column.suspect)
+        score_reading(surprise, column.change, float(ticks), column.suspect, commanded)
     elif column.suspect and np.isfinite(reading):
         jump = intake.offset(column, column.reading, column.level)
-        score_reading(surprise, jump, 1.0, column.suspect)
+        score_reading(surprise, jump, 1.0, column.suspect, commanded)
 
 
 @_stage

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gvf_nexting.common.arrays import Record
+from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.readings import NEGLIGIBLE
 
@@ -14,6 +14,7 @@ _MEMORY = 50.0  # readings in the usual error; higher takes longer to accept a n
 _PEAK_MEMORY = 500.0  # readings for which a large error excuses others; higher alarms less
 _PEAK_CAP = 60.0  # times the variance; higher lets an old peak hide more of a calm regime
 _PEAK_SIGMAS = 5.0  # where that peak is taken to lie; higher alarms more on heavy tails
+_COMMANDED = 0.08  # of the gate, the error expected of a full move; higher hides more after one
 _FAULT_DECAY = 0.95  # per reading; higher keeps learning slow for longer after a fault
 _LONGEST_HOLD = 32  # readings for which a stuck value is news; higher alarms for longer
 _HOLD_MEMORY = 10_000.0  # holds that are counted; higher makes a rare one more surprising
@@ -36,7 +37,18 @@ SURPRISE = np.dtype(
 
 
 @inline_kernel
-def score_reading(state: Record, change: float, ticks: float, suspect: bool) -> None:
+def commanded_change(inputs: Array, column: Record) -> float:
+    """The error that a recent move of a command may bring: a share of the largest recent change."""
+    share = 0.0
+    for i in range(len(inputs)):
+        share = max(share, abs(inputs[i].move) / (inputs[i].largest + NEGLIGIBLE))
+    return float(_COMMANDED * share * column.gate)
+
+
+@inline_kernel
+def score_reading(
+    state: Record, change: float, ticks: float, suspect: bool, commanded: float
+) -> None:
     """Score a reading. A `suspect` one leaves only a small mark on what counts as usual."""
     square = (change - ticks * state.expected_change) ** 2 / ticks
     usual = max(state.variance, state.peak / _PEAK_SIGMAS**2) + NEGLIGIBLE**2
@@ -44,7 +56,8 @@ def score_reading(state: Record, change: float, ticks: float, suspect: bool) -> 
     state.is_stuck |= state.hold_nats > SURPRISE_ALARM * _NATS_PER_POINT
     state.fault = 1.0 if state.is_stuck else max(_FAULT_DECAY * state.fault - NEGLIGIBLE, 0.0)
     if state.count >= _WARM_UP:
-        fresh = min(max(np.sqrt(square / usual), state.hold_nats / _NATS_PER_POINT), MAX_SURPRISE)
+        error = np.sqrt(square / (usual + commanded**2))
+        fresh = min(max(error, state.hold_nats / _NATS_PER_POINT), MAX_SURPRISE)
         state.score = max(fresh, _FADE * state.score - NEGLIGIBLE)
     if suspect:
         state.peak = max(state.peak, min(square, 4 * _PEAK_SIGMAS**2 * usual))
