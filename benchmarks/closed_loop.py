@@ -18,7 +18,7 @@ from std_msgs.msg import Float64
 
 from gvf_nexting.stream.ahead.carriers import JointCarrier
 
-RATE, WARM_UP, SCORED = 50, 90, 30  # Hz, seconds, seconds
+RATE, WARM_UP, SCORED = 50, 60, 30  # Hz, seconds, seconds
 JITTER = 0.04
 NOISE = np.array([0.001, 0.01])  # of the position and the velocity
 PUSHES = 0.05  # an unmeasured load on the command, which changes over about a second
