@@ -48,9 +48,9 @@ def _draw_world(axes: Axes, shut: bool) -> None:
 def _draw_learning(axes: Axes, trip: TripRecord) -> None:
     """An arrow for each step that is known to be slow, and the door's odds."""
     lines = list(zip(trip.arrows[::2], trip.arrows[1::2], strict=True))
-    axes.add_collection(LineCollection(lines, colors="#b36b00", linewidths=1))
+    axes.add_collection(LineCollection(lines, colors="#b36b00", linewidths=0.6))
     for x, y, text in trip.labels:
-        axes.text(x, y + 0.3, f"learned: {text}", ha="center", size=9, color="#8a5200")
+        axes.text(x, y + 0.3, f"learned: {text}", ha="center", size=9, backgroundcolor="white")
 
 
 def _draw_track(axes: Axes, trip: TripRecord, top_speed: float) -> LineCollection:

@@ -11,12 +11,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.common.storage import State
 from gvf_nexting.planning.driving.learning.attempts import Attempt
-from gvf_nexting.planning.driving.learning.regions import RegionGraph
+from gvf_nexting.planning.driving.learning.regions import Points, RegionGraph
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.world.local import ActionValues, LocalWorldValues
 
@@ -30,8 +29,6 @@ CHANGED = 3.5  # nats of surprise that show a place to have changed; higher noti
 SAME_DOOR = 2.0  # metres within which closed actions are closed by one thing
 FORGOTTEN = 0.01  # a weight too small to keep
 USUAL_PRIOR = 6  # imagined attempts at full speed, so that a first slow patch is not taken as usual
-
-Points = NDArray[np.complex128]
 
 
 class Source(IntEnum):

@@ -13,9 +13,8 @@ from gvf_nexting.planning.driving.learning.experience import (
     NOISE,
     SAME_DOOR,
     Experience,
-    Points,
 )
-from gvf_nexting.planning.driving.learning.regions import WIDTH, Mask, RegionGraph
+from gvf_nexting.planning.driving.learning.regions import WIDTH, Mask, Points, RegionGraph
 from gvf_nexting.planning.driving.perception.senses import Sighting
 from gvf_nexting.planning.world.local import R_MIN
 
@@ -56,7 +55,7 @@ class Guide:
         self._time = math.inf  # of the last news
         self._goals: dict[int, float] = {}  # the reward for stopping in each
         self._route = np.empty(0, np.int64)
-        self._retried: set[int] = set()  # the actions that only doubt has put on the route
+        self._retried: set[int] = set()  # the actions that only doubt has put on a route
         self._due = math.nan  # when a trip that is a retry would have ended, had it not been one
         self._disappointed = False
 
@@ -90,7 +89,7 @@ class Guide:
         return Choice(
             best[wvf.targets[route[-1]] if len(route) else state],
             np.where(tolls > NOISE * wvf.costs, TOLL * tolls, 0.0),
-            (graph.starts[route] + graph.ends[route]) / 2,
+            graph.middles[route],
             delays[route],
         )
 
@@ -143,7 +142,7 @@ class Guide:
         graph, heading = self.graph, ahead[-1] - ahead[max(len(ahead) - 10, 0)]
         pairs = np.flatnonzero(graph.closed(passable))
         starts, ends = graph.starts[pairs], graph.ends[pairs]
-        near = np.abs((starts + ends) / 2 - ahead[-1]) < SAME_DOOR
+        near = np.abs(graph.middles[pairs] - ahead[-1]) < SAME_DOOR
         onward = ((ends - starts) * heading.conjugate()).real > 0.3 * abs(heading * (ends - starts))
         approach = np.abs(np.diff(ahead)).sum() - WIDTH / 4
         began = now + approach / self.experience.usual_speed
@@ -207,7 +206,7 @@ class Guide:
     def _consider_retry(self, best: Indices, state: int, costs: Floats, now: float) -> Indices:
         """Another route, if its doubts times what it might save outweigh what it might lose."""
         experience, wvf = self.experience, self.experience.wvf
-        arrival, self._retried = now + costs[best].sum() / experience.usual_speed, set()
+        arrival = now + costs[best].sum() / experience.usual_speed
         if self._disappointed and not math.isnan(self._due):
             experience.retry_after = experience.clock + (arrival - self._due) / RETRY_SHARE
             self._due = math.nan
@@ -218,7 +217,7 @@ class Guide:
         hopeful = wvf.route(state, self._goals, costs - relief)
         if hopeful is None or costs[hopeful].sum() <= costs[best].sum() + 1e-6:
             return best
-        self._retried = set(np.setdiff1d(hopeful, best).tolist())
+        self._retried |= set(np.setdiff1d(hopeful, best).tolist())
         self._due = arrival if math.isnan(self._due) else self._due
         return hopeful
 

@@ -11,20 +11,21 @@ from gvf_nexting.common.arrays import Floats, Indices
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.grid.moves import COL_STEP, PLAIN, ROW_STEP, STRAIGHT, Moves
 from gvf_nexting.planning.grid.regions import sweep_window
-from gvf_nexting.planning.maps import OccupancyMap
+from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
 
 WIDTH = 1.0  # metres; wider regions learn from fewer trips, and place a hindrance less well
 WAY_ROUND = 1.5  # metres: obstacles that add more than this to an action have closed it
 
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.int32]
+Points = NDArray[np.complex128]
 
 
 class RegionGraph:
     """A region is a connected piece of floor within one square of the map's frame.
 
     So no wall runs through one, and a map that grows keeps those it had. Points are x + iy.
-    `starts`, `ends` and `lengths` have an entry for each pair of a state and an action.
+    `starts`, `middles`, `ends` and `lengths` have an entry for each pair of a state and an action.
     """
 
     def __init__(self, occupancy: OccupancyMap, passable: Mask) -> None:
@@ -33,10 +34,15 @@ class RegionGraph:
         self._labels, count = _label(occupancy, passable)
         self._centres = _central_cells(self._labels, max(count, 1), passable)
         self.centres = occupancy.centre_of(*self._centres.T) @ np.array([1, 1j])
-        self.targets = _neighbours(self._labels, len(self.centres))
+        states, others, middles = self._actions()
+        actions = np.arange(len(states)) - np.searchsorted(states, states)
+        self.targets = np.full((len(self.centres), actions.max(initial=0) + 1), -1, np.int64)
+        self.targets[states, actions] = others
         self.starts = self.centres.repeat(self.targets.shape[1])
-        self.ends = self.centres[self.targets.ravel()]
-        self.lengths = np.where(self.targets.ravel() < 0, WIDTH, np.abs(self.ends - self.starts))
+        self.ends, self.middles = self.centres[self.targets.ravel()], self.starts.copy()
+        self.middles[self.targets.ravel() >= 0] = middles
+        lengths = np.abs(self.middles - self.starts) + np.abs(self.ends - self.middles)
+        self.lengths = np.where(self.targets.ravel() < 0, WIDTH, lengths)
 
     def state_at(self, point: complex) -> int:
         """The region that holds the point, or else the nearest within half a width, or else -1."""
@@ -67,9 +73,10 @@ class RegionGraph:
         states, n_actions = states[states >= 0], self.targets.shape[1]
         pairs = (states[:, None] * n_actions + np.arange(n_actions))[self.targets[states] >= 0]
         starts, ends = self.starts[pairs], self.ends[pairs]
-        offsets = ((starts + ends) / 2 - middle) / heading
-        cosines = ((ends - starts) / heading).real / self.lengths[pairs]
+        offsets = (self.middles[pairs] - middle) / heading
+        cosines = np.cos(np.angle((ends - starts) / heading))
         level = np.abs(offsets.real) <= length / 2
+        level[level] = self._in_sight(self.middles[pairs[level]], np.array([middle]))
         return pairs[level], np.abs(offsets.imag[level]), cosines[level]
 
     def closed(self, passable: Mask) -> Mask:
@@ -87,7 +94,7 @@ class RegionGraph:
             rows, cols = (anchors[others] - (top, left)).T
             metres = costs[rows.clip(0, len(costs) - 1), cols.clip(0, costs.shape[1] - 1)]
             metres = metres * (self._map.resolution / STRAIGHT)
-            shut = metres > np.abs(self.centres[others] - self.centres[state]) + WAY_ROUND
+            shut = metres > self.lengths.reshape(closed.shape)[state, : len(others)] + WAY_ROUND
             shut |= not passable[row - 1, col - 1]
             closed[state, : len(others)] |= shut
             closed[others[shut]] |= self.targets[others[shut]] == state
@@ -102,6 +109,38 @@ class RegionGraph:
         found, pace = _borders(self._labels, self._centres, self._width, self.targets, cells)
         return found[:, 0], found[:, 1], pace
 
+    def _actions(self) -> tuple[Indices, Indices, Points]:
+        """From each region to those that it touches, and across each corner that is open.
+
+        An action leads straight from centre to centre, or else by way of their border.
+        """
+        count, labels, borders = len(self.centres), self._labels, []
+        for one, other in (labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1]):
+            meet = (one != other) & (one >= 0) & (other >= 0)
+            places = self._map.centre_of(*np.nonzero(meet)) @ np.array([1, 1j])
+            borders += [(one[meet], other[meet], places), (other[meet], one[meet], places)]
+        ones, others, places = map(np.concatenate, zip(*borders, strict=True))
+        keys, which = np.unique(ones.astype(np.int64) * count + others, return_inverse=True)
+        crossings = np.zeros(len(keys), complex)
+        np.add.at(crossings, which, places / np.bincount(which)[which])
+        touching = sparse.csr_matrix((np.ones(len(keys)), np.divmod(keys, count)), (count, count))
+        states, others = (2 * touching + touching @ touching >= 2).sorted_indices().nonzero()
+        touches = np.isin(states.astype(np.int64) * count + others, keys)
+        straight = self._in_sight(self.centres[states], self.centres[others])
+        middles = (self.centres[states] + self.centres[others]) / 2
+        middles[touches & ~straight] = crossings[~straight[touches]]
+        kept = (states != others) & (touches | straight)
+        return states[kept], others[kept], middles[kept]
+
+    def _in_sight(self, ones: Points, others: Points) -> Mask:
+        clear = np.ones(len(ones), bool)
+        for shares in np.array_split(np.linspace(0, 1, 2 * self._width), 1 + len(ones) // 2000):
+            line = ones + shares[:, None] * (others - ones)
+            rows, cols = self._map.cell_of(np.stack([line.real, line.imag], axis=-1))
+            cells = self._map.cells.take(rows * self._map.shape[1] + cols, mode="clip")
+            clear &= (cells != OCCUPIED).all(axis=0)
+        return clear
+
 
 def _label(occupancy: OccupancyMap, passable: Mask) -> tuple[Labels, int]:
     """Each cell's region, or -1. Blank lines are put between the squares while it is labelled."""
@@ -115,21 +154,6 @@ def _label(occupancy: OccupancyMap, passable: Mask) -> tuple[Labels, int]:
     labels, count = ndimage.label(spaced)
     labels -= 1
     return np.ascontiguousarray(labels[np.ix_(*places)]), count
-
-
-def _neighbours(labels: Labels, count: int) -> Indices:
-    """For each region, those that it touches, and those across a corner that is open both ways."""
-    touching = sparse.csr_matrix((count, count), dtype=bool)
-    for one, other in (labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1]):
-        meet = (one != other) & (one >= 0) & (other >= 0)
-        touching += sparse.csr_matrix((meet[meet], (one[meet], other[meet])), (count, count))
-    touching = (touching + touching.T).astype(np.int32)
-    states, others = (2 * touching + touching @ touching >= 2).sorted_indices().nonzero()
-    states, others = states[states != others], others[states != others]
-    actions = np.arange(len(states)) - np.searchsorted(states, states)
-    targets = np.full((count, actions.max(initial=0) + 1), -1, np.int64)
-    targets[states, actions] = others
-    return targets
 
 
 @kernel
