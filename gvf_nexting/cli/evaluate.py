@@ -89,6 +89,7 @@ def score(
     from gvf_nexting.cli.outputs import check_outputs
     from gvf_nexting.evaluation import preparation
     from gvf_nexting.evaluation.evaluation import Evaluation
+    from gvf_nexting.evaluation.what_if import asks_what_if
     from gvf_nexting.stream.model import Model
     from gvf_nexting.stream.settings import NextingSettings
 
@@ -114,6 +115,8 @@ def score(
             for name, stream in zip(args.recordings, streams, strict=True)
             for note in stream.notes
         ]
+        if not args.save and not asks_what_if(model, spool):
+            model.forecaster.defer_what_if()
         evaluation = Evaluation(model, spool, thorough=bool(args.report))
         partial = any(recording.partial for recording in recordings)
         summary, html = _evaluate(evaluation, args, notes, partial, bar)

@@ -38,6 +38,8 @@ def print_scores(summary: dict[str, Any]) -> None:
         console.print(
             f"What if: the error when told what {listed(what_if['commands'], 6)} did next."
         )
+        if len(what_if["signals"]) < len(summary["outlook"]):
+            console.print(f"It is scored on {listed(what_if['signals'], 3)}.", style="dim")
         table = _table("horizon", "told", "not told", "ARX, told")
         errors = (what_if[key] for key in ("relative_error", "untold_error", "arx_error"))
         for horizon, *row in zip(summary["horizons"], *errors, strict=True):

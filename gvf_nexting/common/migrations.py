@@ -46,7 +46,7 @@ def _forecaster_2(state: State) -> State:
 
 def _forecaster_3(state: State) -> State:
     """The blend gained four candidates, which start out of favour; angles gained other ranges."""
-    learned, what_if = dict(state["learned"]), state["what_if"]
+    learned = dict(state["learned"])
     columns, bins = _fields(learned["columns"]), _fields(learned["horizon_bins"])
     turn = 2 * np.pi * columns.pop("wraps")
     angles = {"turn": turn, "start": 0 * turn - 0.5, "past_radians": np.zeros(len(turn), np.int32)}
@@ -73,11 +73,7 @@ def _forecaster_3(state: State) -> State:
         f"joint.basis.{name}" for name in ("weights", "traces", "gain", "by_gvf", "by_discount")
     ]
     learned |= dict.fromkeys([*new, "inputs", "novelty"])
-    if what_if:
-        trackers = _fields(what_if["trackers"])
-        del trackers["turn"]
-        what_if = {**what_if, "trackers": _records(trackers)}
-    return {**state, "version": 4, "learned": learned, "what_if": what_if}
+    return {**state, "version": 4, "learned": learned, "what_if": None}
 
 
 def _horde_1(state: State) -> State:

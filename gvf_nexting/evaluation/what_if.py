@@ -15,6 +15,9 @@ from gvf_nexting.nexting.readings import held
 from gvf_nexting.stream.model import Model, Results
 
 MOST_PLANS = 1000  # steps at which it asks; higher is slower, and its scores vary less by chance
+_PLANNED_STEPS = 100_000  # in all plans together, so that long ones are fewer
+_FEWEST_PLANS = 200  # however long they are
+MOST_SIGNALS = 16  # that are scored; each costs several times what its usual forecasts do
 MAX_ARX_COLUMNS = 32  # the rival's time grows with the cube of this
 _FIGURES = ("relative_error", "untold_error", "arx_error")
 
@@ -26,24 +29,41 @@ def commands_of(model: Model, spool: RowSpool) -> list[str]:
     return [name for name in model.forecaster.inputs if changes[name] and name not in asked_about]
 
 
+def asks_what_if(model: Model, spool: RowSpool) -> bool:
+    """Whether the scores need this model's own what-if learners."""
+    return bool(commands_of(model, spool)) and len(model.forecaster.signals) <= MOST_SIGNALS
+
+
 class WhatIfScorer:
-    """Runs the model in place of `Model.run`, and stops it at a sample of steps to ask."""
+    """Runs the model in place of `Model.run`, and stops it at a sample of steps to ask.
+
+    Of many signals it scores the first that move, with a forecaster of those alone.
+    """
 
     def __init__(self, model: Model, spool: RowSpool, lags: Sequence[int], warm_up: int) -> None:
-        forecaster = model.forecaster
-        self.commands = commands_of(model, spool)
+        forecaster, self.commands = model.forecaster, commands_of(model, spool)
+        if len(forecaster.signals) > MOST_SIGNALS:
+            is_still = ~(spool.highest > spool.lowest)[: len(forecaster.signals)]
+            first = np.sort(np.argsort(is_still, kind="stable")[:MOST_SIGNALS])
+            signals = [forecaster.signals[s] for s in first]
+            inputs = [name for name in forecaster.inputs if name in self.commands]
+            angles = [name for name in forecaster.angles if name in signals + inputs]
+            forecaster = forecaster.widened(signals, inputs, angles)
+        self._forecaster, self._is_sample = forecaster, forecaster is not model.forecaster
+        self._columns = [model.columns.index(c) for c in forecaster.signals + forecaster.inputs]
         self._model, self._spool, self._lags = model, spool, np.array(lags)
         self._horizons, self._n = model.settings.horizons, len(forecaster.signals)
         self._is_command = np.isin(forecaster.inputs, self.commands)
         self._is_angle = np.isin(forecaster.signals, forecaster.angles)
         # At random, since an even stride could miss every reading of a slow signal.
         scored = max(spool.steps - warm_up, 0)
-        chosen = np.random.default_rng(0).choice(scored, min(scored, MOST_PLANS), replace=False)
+        count = min(scored, MOST_PLANS, max(_PLANNED_STEPS // max(lags), _FEWEST_PLANS))
+        chosen = np.random.default_rng(0).choice(scored, count, replace=False)
         self._origins = warm_up + np.sort(chosen)
-        self._latest = np.full(len(model.columns), np.nan)
+        self._latest = np.full(len(self._columns), np.nan)
         self._turns = np.where(self._is_angle, 2 * np.pi, 0.0)
         self._cleaner = Cleaner(self._is_angle.tolist())
-        is_small = len(model.columns) <= MAX_ARX_COLUMNS
+        is_small = len(self._columns) <= MAX_ARX_COLUMNS
         self._arx = ARX(self._n, len(forecaster.inputs)) if is_small else None
         self._scored = np.zeros((len(lags), self._n), int)
         self._sums = np.zeros((1 + len(_FIGURES), len(lags), self._n))  # persistence comes last
@@ -51,6 +71,7 @@ class WhatIfScorer:
     def run(self, stretch: Stretch) -> Results:
         n, count = self._n, len(stretch.rows)
         rows = np.vstack([stretch.rows, self._spool.following(stretch, self._lags.max())])
+        rows, stale = rows[:, self._columns], stretch.stale[:, self._columns]
         latest = held(np.vstack([self._latest, rows]))[1:]
         self._latest = latest[count - 1]
         commands, (cleaned, offsets) = (
@@ -63,19 +84,24 @@ class WhatIfScorer:
 
         pieces, done = [], 0
         for end in np.union1d(origins + 1, count):
-            pieces.append(self._model.run(rows[done:end]))
+            if self._is_sample:
+                self._forecaster.run(rows[done:end])
+            else:
+                pieces.append(self._model.run(rows[done:end]))
             if self._arx:
                 self._arx.learn(rival_rows[done:end])
             done, t = end, end - 1
             if t in origins:
                 future = slice(end, end + self._lags.max())
                 plan = np.where(self._is_command, commands[future], commands[t])
-                present = np.where(stretch.stale[t, :n], np.nan, latest[t, :n])
+                present = np.where(stale[t, :n], np.nan, latest[t, :n])
                 self._ask(plan, rows[future, :n], present, offsets[t])
-        return _joined(pieces)
+        return self._model.run(stretch.rows) if self._is_sample else _joined(pieces)
 
     def interrupt(self) -> None:
         self._latest[: self._n] = np.nan
+        if self._is_sample:
+            self._forecaster.interrupt()
         if self._arx:
             self._arx.interrupt()
 
@@ -83,18 +109,19 @@ class WhatIfScorer:
         figures = dict(zip(_FIGURES, ratio(self._sums[:-1], self._sums[-1]), strict=True))
         return {
             "commands": self.commands,
+            "signals": self._forecaster.signals,
             **{name: geometric_mean(table) for name, table in figures.items()},
             "scores": [
                 {"signal": signal, "horizon": horizon, "scored": int(self._scored[h, s])}
                 | {name: table[h, s] for name, table in figures.items()}
-                for s, signal in enumerate(self._model.forecaster.signals)
+                for s, signal in enumerate(self._forecaster.signals)
                 for h, horizon in enumerate(self._horizons)
             ],
         }
 
     def _ask(self, plan: Floats, future: Floats, present: Floats, offsets: Floats) -> None:
         """The model has seen none of `future`, which is cut short by a break or the end."""
-        forecaster, due = self._model.forecaster, self._lags <= len(future)
+        forecaster, due = self._forecaster, self._lags <= len(future)
         told, untold = forecaster.what_if(plan, self._horizons), forecaster.forecast(self._horizons)
         outcomes = np.where(due[:, None], future[(self._lags - 1) * due], np.nan)
         with np.errstate(all="ignore"):  # a linear model may run away

@@ -259,7 +259,7 @@ class Forecaster(Saveable):
         forecaster.learning, forecaster.steps = state["learning"], int(state["steps"])
         restore(tables.learned(forecaster._engine), state["learned"])
         if forecaster._what_if and state["what_if"]:
-            restore(forecaster._what_if.learned(), state["what_if"])
+            forecaster._what_if.restore(state["what_if"])
         return forecaster
 
     def _run(self, rows: Floats, ahead: Floats, details: Sequence[Floats] = _NO_DETAILS) -> Floats:

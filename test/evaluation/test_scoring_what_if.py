@@ -6,7 +6,7 @@ from logs import RATE, commanded, evaluate, score, waves, write_log
 
 from gvf_nexting import Forecaster
 from gvf_nexting.cli.main import main
-from gvf_nexting.evaluation import evaluation
+from gvf_nexting.evaluation import evaluation, what_if
 from gvf_nexting.evaluation.cleaning import Cleaner
 
 NAMES = ["speed", "noise", "command"]
@@ -42,6 +42,14 @@ def test_only_a_log_with_commands_that_change_has_what_if_scores(capsys, tmp_pat
     assert "ARX" in capsys.readouterr().out
     plain = write_log(tmp_path / "plain.csv", waves(200), NAMES)
     assert evaluate(capsys, plain, *FLAGS)["what_if"] is None
+
+
+def test_of_many_signals_the_first_that_move_are_scored(capsys, tmp_path, monkeypatch):
+    rows, names = np.column_stack([np.zeros(400), commanded(400)]), ["still", *NAMES]
+    log = write_log(tmp_path / "log.csv", rows, names)
+    alone = evaluate(capsys, log, *FLAGS)["what_if"]
+    monkeypatch.setattr(what_if, "MOST_SIGNALS", 2)
+    assert evaluate(capsys, log, FLAGS[0], "still", *FLAGS[1:])["what_if"] == alone
 
 
 def test_a_placeholder_row_does_not_handicap_the_rival(capsys, tmp_path):

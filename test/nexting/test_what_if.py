@@ -169,6 +169,14 @@ def test_each_of_many_signals_and_angles_follows_its_command():
     assert max(abs(base[10]), abs(raised[10])) <= np.pi
 
 
+def test_it_finds_the_command_that_matters_among_many_and_saves_that_choice():
+    commands = np.column_stack([steps(2500, seed=seed) for seed in range(20)])
+    forecaster = Forecaster(["speed"], 1, [30], inputs=[f"u{i}" for i in range(20)])
+    forecaster.run(np.column_stack([motor(commands[:, 13], dead=2)[:, 0], commands]))
+    found = copy.deepcopy(forecaster).what_if(np.eye(21, 20)[:, None])[:, 0, 0]
+    assert_allclose(found[:-1] - found[-1], np.eye(20)[13] * (1 - 0.9**27), atol=0.05)
+
+
 @pytest.mark.parametrize(
     ("plan", "message"),
     [

@@ -9,6 +9,7 @@ from gvf_nexting.nexting.what_if.hold import HoldGVFs
 from gvf_nexting.nexting.what_if.rollout import LONGEST_ROLLOUT, Roller
 
 BLOCK = 32  # rows; higher costs less for each, and learns from them later
+STAGES = 8  # of the work on a block, which are done on different rows
 REPLAYED = 2048  # rows from which new nonlinear features are learned; higher pauses for longer
 _MEMORY = 6000.0  # rows, for the weights; higher is more exact, and slower to adapt
 _RECENT_MEMORY = 150.0  # the same, for the candidate that follows a changing machine
@@ -24,15 +25,14 @@ _STALE = 2.5  # standard deviations that a source may drift or grow; higher rebu
 class GroupLearner:
     """Public arrays, here and in `gvfs` and `stack`, are what it has learned."""
 
-    def __init__(self, history: History, signals: Array, bins: tuple[int, ...]) -> None:
-        n, inputs = len(signals), np.arange(history.usual.shape[2], len(history.trackers))
-        self._history, self._bins, self._signals, self._inputs = (
-            history,
-            np.array(bins),
-            signals,
-            inputs,
-        )
-        self._layout = features.new_layout(signals, inputs, bins[-1])
+    def __init__(
+        self, history: History, signals: Array, inputs: Array, bins: tuple[int, ...]
+    ) -> None:
+        """`inputs` are those that it learns from, counted from the first input."""
+        n, self.inputs = len(signals), inputs
+        self._history, self._bins = history, np.array(bins)
+        self._signals, self._inputs = signals, history.usual.shape[2] + inputs
+        self._layout = features.new_layout(signals, self._inputs, bins[-1])
         self._roller = Roller(self._layout, history.tracks, bins[-1])
         self._n_linear, n_features, n_sources = features.sizes(self._layout)
         self.gvfs = HoldGVFs(features.command_effects(self._layout), n, bins[-1])
@@ -120,17 +120,32 @@ class GroupLearner:
             found[stacking.NONLINEAR] = found[stacking.LINEAR]
         return found
 
-    def take_block(self, end: int, learning: bool) -> None:
-        """Try the candidates on the block that ends at row `end`, and only then learn from it."""
+    def work(self, end: int, stage: int, learning: bool) -> None:
+        """Do one stage of the work on the block that ends at row `end`.
+
+        The candidates are tried on the block before they learn from it.
+        """
         pace = _IDLE_PACE if end - self._history.clock[2] > _IDLE_ROWS else 1.0
-        short = slice(0, np.count_nonzero(self._bins <= BLOCK))
-        turns = end // BLOCK % (self._bins // BLOCK + (self._bins <= BLOCK))
-        due = [slice(b, b + 1) for b in range(short.stop, len(turns)) if not turns[b]]
-        for bins in (short, *due):
-            self._try(end, bins, pace)
-        if learning:
+        turn, n_short = end // BLOCK, int(np.count_nonzero(self._bins <= BLOCK))
+        if stage == 0:
+            self._try(end, slice(0, n_short), pace)
+        elif stage == 1:
+            for b in range(n_short, len(self._bins)):
+                if turn % (self._bins[b] // BLOCK) == 0:
+                    self._try(end, slice(b, b + 1), pace)
+        elif learning and stage == 2:
             self.stack.reweigh(slice(None))
-            self._learn(end, pace)
+        elif learning and stage == 3:
+            self._add_block(end, pace)
+        elif learning and self.sums[0, 0]:
+            self._fit(end, stage, pace, self.moments[0, 0] < _YOUNG_ROWS)
+
+    def catch_up(self, end: int) -> None:
+        """Learn at once from the blocks that the history holds, up to row `end`."""
+        for last in range(end, max(end - REPLAYED, BLOCK - 1), -BLOCK)[::-1]:
+            self._add_block(last, 1.0)
+        for stage in range(4, STAGES) if self.sums[0, 0] else ():
+            self._fit(end, stage, 1.0, True)
 
     def _try(self, end: int, bins: slice, pace: float) -> None:
         history, ahead = self._history, self._bins[bins]
@@ -151,7 +166,7 @@ class GroupLearner:
         candidates = self.candidates(origins, plans, ahead.astype(float), usual)
         self.stack.score(bins, candidates, outcomes.transpose(0, 2, 1), counts, pace)
 
-    def _learn(self, end: int, pace: float) -> None:
+    def _add_block(self, end: int, pace: float) -> None:
         n, n_linear, keep = len(self._signals), self._n_linear, np.exp(-pace * BLOCK / _MEMORY)
         x, changes, episodes = self._transitions(end, BLOCK)
         seen = np.hstack([x[:-1, :n_linear], changes[:, :n]])
@@ -164,20 +179,24 @@ class GroupLearner:
         least_squares.add_rows(self.recent_sums, recent_keep, linear, changes[:, :n], weights)
         least_squares.add_rows(self.nonlinear_sums, keep, x[:-1], changes[:, :n], weights)
         self.gvfs.add_rows(keep, linear * weights[:, None], changes, episodes)
-        if not self.sums[0, 0]:
-            return
 
-        both = self.recent_sums + _OLD_ROWS / self.sums[0, 0] * self.sums
-        self.recent[...] = least_squares.fit(both, n_linear, _RIDGE / 10)
-        # Once a block adds little to the long sums, the costly fits take turns.
-        turn, is_young = end // BLOCK, self.moments[0, 0] < _YOUNG_ROWS
-        if is_young or turn % 4 == 0:
-            self.gvfs.solve(self.sums[:n_linear, :n_linear], x[-1, :n_linear])
-        if is_young or turn % 2 == 0:
+    def _fit(self, end: int, stage: int, pace: float, is_young: bool) -> None:
+        """Once a block adds little to the long sums, the costly fits take turns."""
+        n, n_linear, turn = len(self._signals), self._n_linear, end // BLOCK
+        if stage == 4:
+            both = self.recent_sums + _OLD_ROWS / self.sums[0, 0] * self.sums
+            self.recent[...] = least_squares.fit(both, n_linear, _RIDGE / 10)
+        elif stage == 5 and (is_young or turn % 4 == 0):
+            latest = self._roller.features(np.array([end]), self.sources)[0, :n_linear]
+            self.gvfs.solve(self.sums[:n_linear, :n_linear], latest)
+        elif stage == 6 and (is_young or turn % 2 == 0):
             self.linear[...] = least_squares.fit(self.sums, n_linear, _RIDGE)
-        due = [turn % n] if is_young else [turn // 2 % n] * (turn % 2)
-        for s in range(n) if pace == 1 and self._refit_sources(end) else due:
-            self.nonlinear[s] = least_squares.fit_relevant(self.nonlinear_sums, self.ridges[s], s)
+        elif stage == 7:
+            due = [turn % n] if is_young else [turn // 2 % n] * (turn % 2)
+            for s in range(n) if pace == 1 and self._refit_sources(end) else due:
+                self.nonlinear[s] = least_squares.fit_relevant(
+                    self.nonlinear_sums, self.ridges[s], s
+                )
 
     def _spreads(self) -> Array:
         """The standard deviation of each column's level."""
