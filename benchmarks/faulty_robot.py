@@ -17,6 +17,7 @@ class Faults:
     open_is_silent: bool = False  # open space reads the same, as on a TurtleBot3
     odometry_delay: float = 0.0
     scan_delay: float = 0.0
+    command_delay: float = 0.0  # from the navigator to the wheels
     stamped: bool = False  # whether the navigator is told how late the readings are
     jump: tuple[float, float, Pose] | None = None  # from when, until when, and the pose's error
     reset: float = math.inf  # when the odometry starts again from zero
@@ -30,6 +31,7 @@ class Rig:
         self.period, self.braking = 1 / navigator.settings.control_rate, braking
         self.ticks_per_scan, self.ticks = round(1 / (scan_rate * self.period)), 0
         self.odometry, self.scans, self.speed = deque(), deque(), 0.0
+        self.commands = deque([(0.0, 0.0)] * round(self.faults.command_delay / self.period))
         self.statuses = set()
 
     def drive(self, goal, limit=300.0):
@@ -51,7 +53,8 @@ class Rig:
             self.navigator.set_odometry(now, *poses, age=age)
         for age, scan in self._due(self.scans, faults.scan_delay):
             self.navigator.set_scan(now, scan, age=age)
-        speed, turn_rate = self.navigator.command(now) or (0.0, 0.0)
+        self.commands.append(self.navigator.command(now) or (0.0, 0.0))
+        speed, turn_rate = self.commands.popleft()
         self.navigator.work()
         self.speed = max(speed, self.speed - self.braking * self.period)
         self.robot.step(self.speed, turn_rate, self.period)

@@ -6,6 +6,9 @@
 
     # Radius of a circle about the turning centre that holds the whole robot.
     robot_radius: 0.2
+    # A polygon in place of that circle, as in Nav2: corners in the base's frame, in quotes, such as
+    # "[[0.45, 0.25], [0.45, -0.25], [-0.45, -0.25], [-0.45, 0.25]]".
+    footprint: ""
     # Forward speed limit, m/s. The limits here suit a TurtleBot.
     max_speed: 0.22
     # Turning limit, rad/s.

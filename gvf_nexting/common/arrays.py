@@ -8,4 +8,5 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+Points = NDArray[np.complex128]  # x + iy
 Record = Any  # one element of a structured array

@@ -1,5 +1,6 @@
-"""A round differential-drive robot with noisy odometry, localisation, lidar and IMU."""
+"""A differential-drive robot with noisy odometry, localisation, lidar and IMU."""
 
+import cmath
 import math
 from collections import Counter
 from dataclasses import dataclass
@@ -7,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gvf_nexting.common.arrays import Floats, Points
+from gvf_nexting.planning.driving.footprint import Footprint
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.sim.world import Contact, World
@@ -20,6 +23,7 @@ class Body:
     """The drive and its own sensors. Each noise is a standard deviation."""
 
     radius: float = 0.2
+    footprint: str = ""  # a polygon, as in PlannerSettings, in place of the circle
     motor_lag: float = 0.08  # seconds for the wheels to close 63% of a change in the command
     odometry_bias: float = 0.01  # of the distance, of the turn, and in rad/m; drawn once
     speed_noise: float = 0.005  # m/s
@@ -66,6 +70,10 @@ class Robot:
         self.time = self.speed = self.turn_rate = 0.0  # the last two as odometry measures them
         self.contact = Contact.NONE
         self.contacts: Counter[Contact] = Counter()  # separate touches so far
+        text = self.body.footprint
+        shape = Footprint.parse(text) if text else Footprint.circle(self.body.radius)
+        self._outline, self._padding = shape.outline(0.01), shape.padding
+        self._bumped = False
         # A stream per sensor, so that reading one doesn't change another's noise.
         self._drive_noise, self._lidar_noise, self._imu_noise = (
             np.random.default_rng([seed, stream]) for stream in range(3)
@@ -79,7 +87,7 @@ class Robot:
         self._beams = np.column_stack([np.cos(angles), handedness * np.sin(angles)])
 
     def step(self, speed: float, turn_rate: float, dt: float) -> None:
-        """Follow a command for `dt` seconds. Anything solid stops the robot, but lets it turn."""
+        """Follow a command for `dt` seconds. Anything solid stops the robot; people do not."""
         response = dt / (dt + self.body.motor_lag)
         self._wheel_speed += response * (speed - self._wheel_speed)
         self._wheel_turn_rate += response * (turn_rate - self._wheel_turn_rate)
@@ -89,6 +97,10 @@ class Robot:
             forward, sideways = self._wheel_speed, 0.0
         self._measure(forward, sideways, dt)
         self.time += dt
+        bumped = bool((self.gaps_to_people() < 0).any())
+        if bumped and not self._bumped:
+            self.contacts[Contact.PERSON] += 1
+        self._bumped = bumped
         if self.time - self._localised >= self.body.localisation_period:
             self._localise()
 
@@ -96,9 +108,21 @@ class Robot:
         """Put the robot elsewhere. Odometry doesn't notice; the next localisation does."""
         self.pose = Pose(*pose)
 
+    def touches(self, pose: Pose) -> Contact:
+        """What the robot would overlap at this pose."""
+        return self.world.contact(self._outline_at(pose), self._padding)
+
+    def gaps_to_people(self) -> Floats:
+        """Metres from the robot's outline to each person's; NaN for those who are away."""
+        crowd = self.world.crowd
+        if crowd is None:
+            return np.empty(0)
+        distances = abs(crowd.at(self.time)[:, None] - self._outline_at(self.pose))
+        return np.asarray(distances.min(axis=1) - self._padding - crowd.radius)
+
     def scan(self) -> Scan:
-        lidar = self.lidar
-        ranges = self.world.ranges(self.pose.compose(lidar.mount), self._beams, lidar.range_max)
+        lidar, sensor = self.lidar, self.pose.compose(self.lidar.mount)
+        ranges = self.world.ranges(sensor, self._beams, lidar.range_max, self.time)
         ranges += self._lidar_noise.normal(0.0, lidar.noise, lidar.beams)
         ranges[ranges < lidar.range_min] = -np.inf  # REP 117
         ranges[self._lidar_noise.random(lidar.beams) < lidar.dropout] = np.nan
@@ -121,6 +145,9 @@ class Robot:
             (x + self._acceleration, y + centripetal, z + GRAVITY),
         )
 
+    def _outline_at(self, pose: Pose) -> Points:
+        return pose.position + self._outline * cmath.rect(1.0, pose.yaw)
+
     def _move(self, dt: float) -> tuple[float, float]:
         """Advance the true pose, and return the velocity made good: forward and to the left."""
         x, y, yaw = self.pose
@@ -131,11 +158,15 @@ class Robot:
         forward += rolling * (cos * drift_x + sin * drift_y)
         sideways = rolling * (cos * drift_y - sin * drift_x)
         ahead = _advance(self.pose, forward, sideways, self._wheel_turn_rate, dt)
-        contact = self.world.contact(ahead.x, ahead.y, self.body.radius)
+        contact = self.touches(ahead)
         if contact and contact != self.contact:
             self.contacts[contact] += 1
         self.contact = contact
-        self.pose = Pose(x, y, ahead.yaw) if contact else ahead
+        if contact:  # it may still be able to turn
+            ahead = Pose(x, y, ahead.yaw)
+            if self.touches(ahead) and not self.touches(self.pose):
+                ahead, self._wheel_turn_rate = self.pose, 0.0
+        self.pose = ahead
         return (0.0, 0.0) if contact else (forward, sideways)
 
     def _measure(self, forward: float, sideways: float, dt: float) -> None:

@@ -13,6 +13,7 @@ class SimSettings:
     map_file: str = ""  # a map_server YAML file; empty is the demo's world
     start: tuple[float, ...] = tuple(DEMO_START)  # x, y and yaw on the map
     robot_radius: float = 0.2
+    footprint: str = ""  # a polygon, as the planner takes it; overrides robot_radius
     seed: int = 0
     real_time_factor: float = 1.0
     cmd_vel_type: Literal["twist", "twist_stamped"] = "twist"

@@ -1,5 +1,6 @@
 """The ground that a simulated robot drives on: a map, and what the map doesn't show."""
 
+import cmath
 import enum
 import math
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gvf_nexting.common.arrays import Points
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
 from gvf_nexting.planning.grid.rays import cast_rays
 from gvf_nexting.sim.cells import HIDDEN, VISIBLE, touched
+from gvf_nexting.sim.people import Crowd
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ class Contact(enum.IntEnum):
     NONE = 0
     HIDDEN = HIDDEN
     VISIBLE = VISIBLE
+    PERSON = enum.auto()
 
 
 class World:
@@ -83,6 +87,7 @@ class World:
         self.occupied = np.array(occupied, dtype=bool, order="C")
         self.resolution, self.origin = float(resolution), Pose(*origin)
         self.features: list[Feature] = []
+        self.crowd: Crowd | None = None
         self._map_in_grid = self.origin.inverse()
         self._paint()
 
@@ -113,18 +118,23 @@ class World:
         drifts = (f for f in self.features if isinstance(f, Drift) and f.area.contains(x, y))
         return next((drift.velocity for drift in drifts), (0.0, 0.0))
 
-    def contact(self, x: float, y: float, radius: float) -> Contact:
-        """What a disc at this place overlaps."""
-        col, row, _ = self._in_cells(Pose(x, y, 0.0))
-        return Contact(touched(self._solid, col, row, radius / self.resolution))
+    def contact(self, points: Points, radius: float) -> Contact:
+        """What is solid within this distance of any of the points."""
+        x, y, yaw = self._map_in_grid
+        cells = (complex(x, y) + points * cmath.rect(1.0, yaw)) / self.resolution
+        return Contact(touched(self._solid, cells, radius / self.resolution))
 
     def ranges(
-        self, sensor: Pose, directions: NDArray[np.float64], reach: float
+        self, sensor: Pose, directions: NDArray[np.float64], reach: float, time: float = 0.0
     ) -> NDArray[np.float64]:
         """Metres to the nearest visible thing along each of the sensor's unit vectors, or inf."""
         col, row, yaw = self._in_cells(sensor)
-        bearings, cell = yaw + np.arctan2(directions[:, 1], directions[:, 0]), self.resolution
-        return cell * cast_rays(self._solid, VISIBLE, col, row, bearings, reach / cell, True)
+        angles, cell = np.arctan2(directions[:, 1], directions[:, 0]), self.resolution
+        ranges = cell * cast_rays(self._solid, VISIBLE, col, row, yaw + angles, reach / cell, True)
+        if self.crowd:
+            people = self.crowd.ranges(time, sensor.position, sensor.yaw + angles)
+            ranges = np.minimum(ranges, np.where(people < reach, people, np.inf))
+        return ranges
 
     def _in_cells(self, pose: Pose) -> tuple[float, float, float]:
         x, y, yaw = self._map_in_grid.compose(pose)

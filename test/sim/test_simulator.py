@@ -52,8 +52,8 @@ def test_contact_begins_at_the_nearest_cell(seed):
     world, point, corners = cluttered(seed)
     gap = np.hypot(*(np.clip(point[:2], corners, corners + 0.1) - point[:2]).T).min()
     x, y, _ = world.origin.compose(point)
-    assert world.contact(x, y, gap + 1e-6) == Contact.VISIBLE
-    assert gap == 0 or world.contact(x, y, gap - 1e-6) == Contact.NONE
+    assert world.contact(np.array([complex(x, y)]), gap + 1e-6) == Contact.VISIBLE
+    assert gap == 0 or world.contact(np.array([complex(x, y)]), gap - 1e-6) == Contact.NONE
 
 
 def test_areas_are_in_the_frame_of_the_map():

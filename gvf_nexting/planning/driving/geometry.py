@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.arrays import Floats, Points
 
 
 def wrap(angle: float) -> float:
@@ -44,6 +44,10 @@ class Pose(NamedTuple):
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]) + (self.x, self.y))
 
+    def local(self, points: Points) -> Points:
+        """Points x + iy, which are given in the outer frame, in this one."""
+        return (points - self.position) * complex(math.cos(self.yaw), -math.sin(self.yaw))
+
     def shifted(self, shift: complex) -> "Pose":
         return Pose(self.x + shift.real, self.y + shift.imag, self.yaw)
 
@@ -55,6 +59,11 @@ class Pose(NamedTuple):
 
 
 IDENTITY = Pose(0.0, 0.0, 0.0)
+
+
+def as_complex(points: Floats) -> Points:
+    """Points (n, 2) as x + iy."""
+    return np.ascontiguousarray(points, np.float64).view(np.complex128)[:, 0]
 
 
 def keys_of(squares: NDArray[np.number]) -> NDArray[np.int64]:

@@ -10,10 +10,12 @@ from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.storage import PathLike
 from gvf_nexting.planning.driving import keepout
 from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
+from gvf_nexting.planning.driving.control.rollouts import turn_towards
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
 from gvf_nexting.planning.driving.learning.attempts import TripEnd
 from gvf_nexting.planning.driving.learning.experience import Hindrances
 from gvf_nexting.planning.driving.learning.memory import Memory
+from gvf_nexting.planning.driving.perception.forecasts import TrackForecaster, TrackForecasts
 from gvf_nexting.planning.driving.perception.scan_matching import match, patches
 from gvf_nexting.planning.driving.perception.senses import Senses
 from gvf_nexting.planning.driving.route import Goal, Route
@@ -87,6 +89,14 @@ class Navigator:
         return float(gaps.min() + np.hypot(*np.diff(route.points[gaps.argmin() :], axis=0).T).sum())
 
     @property
+    def forecasts(self) -> TrackForecasts | None:
+        """What moves and where it is going, in the map, as of the last scan."""
+        forecasts, sample = self._senses.forecasts, self._motion.latest
+        if forecasts is None or sample is None:
+            return None
+        return forecasts._replace(places=sample.correction.inverse().local(forecasts.places))
+
+    @property
     def warning(self) -> str:
         """What has been lost of the model file, if anything."""
         return self._memory.warning
@@ -128,8 +138,9 @@ class Navigator:
         if sighting := self._senses.take_scan(now, scan, max(age, 0.0), self._map):
             if self._keepout:
                 walled = keepout.walled_scan(sighting.scan, sighting.pose, self._keepout)
-                sighting = sighting._replace(scan=walled)
-            self._monitor.see(sighting.time, sighting.scan, sighting.odometry)
+                moving = sighting.moving & (walled.beams == sighting.scan.beams)
+                sighting = sighting._replace(scan=walled, moving=moving)
+            self._monitor.see(sighting.time, sighting.scan, sighting.odometry, sighting.moving)
             self._router.sighting = sighting
             if self._trip:
                 self._trip.see(sighting)
@@ -227,6 +238,8 @@ class Navigator:
         rehearsal._router.warm_up()
         wall = patches(Scan(2 / np.cos(np.linspace(-1, 1, 101)), -1.0, 0.02, 0.1, 5.0))
         match(wall, wall, IDENTITY)
+        turn_towards(0.0, 1.0, 1.0)
+        TrackForecaster().warm_up()
 
     def _drive(self, trip: Trip, now: float, gap: float) -> Command:
         elapsed = min(gap, 2 / self.settings.control_rate)

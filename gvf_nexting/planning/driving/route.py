@@ -11,6 +11,7 @@ from gvf_nexting.common.arrays import Floats
 SPACING = 0.05  # metres between a route's points
 MIN_LOOKAHEAD, CALM_LOOKAHEAD = 0.3, 0.45  # metres
 LOOKAHEAD_TIME = 1.2  # seconds: to steer for a point any nearer than this is to weave
+BEND_TIME = 0.9  # seconds in which the robot may cover the straight part of the way ahead
 MAX_CUT = 0.04  # metres by which steering for a point ahead may cut a corner
 
 
@@ -36,7 +37,7 @@ class Route(NamedTuple):
         points = np.column_stack([np.interp(even, along, axis) for axis in corners.T])
         lookahead = _lookahead(points, max(CALM_LOOKAHEAD, max_speed * LOOKAHEAD_TIME))
         targets = np.minimum(np.arange(len(points)) + lookahead, len(points) - 1)
-        speeds = np.minimum(lookahead * SPACING / LOOKAHEAD_TIME, max_speed)
+        speeds = np.minimum(lookahead * SPACING / BEND_TIME, max_speed)
         steps = np.diff(np.interp(even, along, times), prepend=0.0)
         times = np.cumsum(steps * max_speed / speeds)
         return cls(goal, points, times, targets, speeds, times)

@@ -54,7 +54,7 @@ class Scan:
     @cached_property
     def bearings(self) -> Floats:
         """Each beam's direction from the robot's heading."""
-        _, _, first, step = self._fan(IDENTITY)
+        _, _, first, step = self.fan(IDENTITY)
         return first + step * np.arange(len(self.beams), dtype=np.float64)
 
     @cached_property
@@ -76,11 +76,11 @@ class Scan:
 
         `robot` is the robot's pose in the points' frame. Outside the field of view, beams are NaN.
         """
-        return _beside(np.ascontiguousarray(points), self.beams, *self._fan(robot))
+        return _beside(np.ascontiguousarray(points), self.beams, *self.fan(robot))
 
     def nearest(self, points: Floats, robot: Pose) -> tuple[Floats, NDArray[np.intp]]:
         """Each point's distance from the lidar, and the beam that points at it, or −1."""
-        x, y, first, step = self._fan(robot)
+        x, y, first, step = self.fan(robot)
         dx, dy = (points - (x, y)).T
         beams = ((np.arctan2(dy, dx) - first) / step + 0.5) % (math.tau / abs(step))
         return np.hypot(dx, dy), np.where(beams < len(self.beams), beams, -1).astype(np.intp)
@@ -98,14 +98,14 @@ class Scan:
 
     def faces_forward(self) -> bool:
         """Whether the field of view takes in the way ahead."""
-        _, _, first, step = self._fan(IDENTITY)
+        _, _, first, step = self.fan(IDENTITY)
         return _beam_index(0.0, first, step) <= len(self.beams) + 0.5
 
     def ends(self, ranges: Floats) -> Floats:
         """Points (n, 2) in the robot's frame, one for each beam whose given range is finite."""
-        return _ends(ranges, *self._fan(IDENTITY))
+        return _ends(ranges, *self.fan(IDENTITY))
 
-    def _fan(self, robot: Pose) -> tuple[float, float, float, float]:
+    def fan(self, robot: Pose) -> tuple[float, float, float, float]:
         """The lidar's position, its first beam's direction and the angle from beam to beam."""
         lidar, sign = robot.compose(self.mount), -1.0 if self.upside_down else 1.0
         first, step = lidar.yaw + sign * self.angle_min, sign * self.angle_increment

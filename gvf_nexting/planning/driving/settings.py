@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from gvf_nexting.common.errors import NextingError
+from gvf_nexting.planning.driving.footprint import Footprint
 
 _POSITIVE = (
     "robot_radius",
@@ -33,6 +35,7 @@ class PlannerSettings:
     use_map: bool = True  # false builds the world from the lidar, with unknown space open
     allow_unknown: bool = False  # whether plans may cross what the map marks as unknown
     robot_radius: float = 0.2  # of a circle about the turning centre that holds the whole robot
+    footprint: str = ""  # corners "[[x, y], ...]", as in Nav2; sets robot_radius to half its width
     clearance: float = 0.3  # room that plans prefer to leave beyond the radius
     use_lidar: bool = True  # false drives blind, trusting the map alone
 
@@ -58,7 +61,15 @@ class PlannerSettings:
     map_frame: str = "map"
     cmd_vel_type: Literal["auto", "twist", "twist_stamped"] = "auto"
 
+    @cached_property
+    def body(self) -> Footprint:
+        """The polygon, or else the circle. As in Nav2, "[]" is no polygon."""
+        if self.footprint.strip() in ("", "[]"):
+            return Footprint.circle(self.robot_radius)
+        return Footprint.parse(self.footprint)
+
     def __post_init__(self) -> None:
+        object.__setattr__(self, "robot_radius", self.body.half_width)  # which routes must clear
         for name in _POSITIVE:
             if not 0 < getattr(self, name) < math.inf:
                 raise NextingError(f"{name} is {getattr(self, name)}; it must be above zero")

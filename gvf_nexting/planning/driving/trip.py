@@ -5,6 +5,7 @@ import math
 
 from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
 from gvf_nexting.planning.driving.control.follower import Follower
+from gvf_nexting.planning.driving.control.lookahead import Lookahead
 from gvf_nexting.planning.driving.control.recovery import Cause, Recovery
 from gvf_nexting.planning.driving.control.velocity_limiter import VelocityLimiter
 from gvf_nexting.planning.driving.learning.attempts import AttemptRecorder, Event, Overdue, Stall
@@ -27,7 +28,7 @@ from gvf_nexting.planning.driving.status import (
     Status,
 )
 
-OFF_ROUTE = 0.6  # metres from the route at which it plans afresh
+OFF_ROUTE, LOST = 0.6, 1.2  # metres from the route at which it plans afresh, and stops to do so
 PROGRESS = 0.3  # metres that count as getting somewhere
 TOO_TIGHT = 6.0  # seconds of being held back by the collision monitor that count as a stall
 MAX_STALLS = 20
@@ -51,7 +52,8 @@ class Trip:
         self.status = Status(State.PLANNING)
         self.follower: Follower | None = None
         self.events: list[Event] = []
-        self._settings, self._senses, self._monitor = settings, senses, monitor
+        self._settings, self._senses = settings, senses
+        self._lookahead = Lookahead(settings, senses, monitor)
         self._motion = motion = senses.motion
         self._recorder, self._detector = AttemptRecorder(settings), StallDetector(motion)
         self._recovery: Recovery | None = None
@@ -91,7 +93,7 @@ class Trip:
             self._answer = answer
             if not (self.follower and self.follower.nearly_there):
                 self.follower = answer.route and Follower(
-                    answer.route, self._settings, self._monitor
+                    answer.route, self._settings, self._lookahead
                 )
         if self._was_stopped and now < self._motion.commands.braking_until:
             return self.wait(elapsed, self.status.reason)  # it cannot tell yet where it has got to
@@ -118,15 +120,15 @@ class Trip:
         untested = self.status == BLIND and not self._senses.blindness.tested_ahead
         if look := self._look_around(untested or self._senses.body.unsure):
             return look
-        wanted = self.follower.command(
-            sample, self._senses.drift, self._motion.command.speed, bool(self._limiter.blocked)
-        )
+        wanted = self.follower.command(sample, self.status in (BLOCKED, BLIND, DRIFTING))
         if self._time_blocked > TOO_TIGHT:  # the plan sees a way that the monitor will not take
             self._replan(avoiding=sample)
             return STOP
-        if self.follower.off_route > OFF_ROUTE:
+        if self.follower.off_route > LOST:
             self._replan()
             return STOP
+        if self.follower.off_route > OFF_ROUTE and self._answer:  # it may be dodging: drive on
+            self.request, self._answer = Request(self.request.goals, self.request.since), None
         if self.status == BLIND:  # the lidar's fault, and not the place's
             self._recorder.discard()
         elif event := self._recorder.record(sample, self.follower.route):
@@ -134,6 +136,8 @@ class Trip:
             if isinstance(event, Overdue) and self.status == DRIVING:
                 self._milestone = None  # it may turn back, and on slow ground that takes long
         self.status = self._limiter.blocked or DRIVING
+        if self._lookahead.hemmed_in and self.status == DRIVING and not self.follower.at_goal:
+            self.status = DRIFTING if self._senses.drift else BLOCKED
         settled = not 0 <= sample.time - self._motion.jumped < SETTLE
         if wanted is None and self._motion.command == STOP and settled:
             self.status = Status(State.ARRIVED)
@@ -195,4 +199,4 @@ class Trip:
 
     def _give_up(self, *reasons: str) -> None:
         reason, drift = ": ".join(filter(None, reasons)), abs(self._senses.drift)
-        self.status = Status(State.FAILED, reason + f"; the drift is {drift:.2f} m/s" * (drift > 0))
+        self.status = Status(State.FAILED, reason + f"; the drift is {drift:.2f} m/s" * bool(drift))

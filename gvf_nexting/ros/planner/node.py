@@ -25,6 +25,7 @@ from gvf_nexting.ros.planner.health import Health
 from gvf_nexting.ros.planner.learned import LearnedMarkers
 from gvf_nexting.ros.planner.maps import Maps
 from gvf_nexting.ros.planner.plan_service import PlanService
+from gvf_nexting.ros.planner.obstacles import ObstacleMarkers
 from gvf_nexting.ros.planner.reports import Reports
 from gvf_nexting.ros.planner.stamps import stamp_seconds
 from gvf_nexting.ros.planner.transforms import Transforms
@@ -55,6 +56,7 @@ class PlannerNode(Node):
         self._navigator.warm_up()
         self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
         self._reports = Reports(self, self._navigator)
+        self._obstacles = ObstacleMarkers(self, self._navigator)
         self._learned = LearnedMarkers(self, self._navigator)
         self._plans = PlanService(self, self._navigator, self._frames, self._maps)
         self._health = Health(self, settings)
@@ -158,6 +160,7 @@ class PlannerNode(Node):
             try:
                 busy = self._navigator.work()
                 self._reports.route(self._frames.map)
+                self._obstacles.publish(self._frames.map)
                 self._learned.publish(self._frames.map)
                 busy |= self._plans.answer()
             except Exception as error:

@@ -92,16 +92,15 @@ def _place_robot(settings: SimSettings) -> Robot:
         world = World(floor.cells != FREE, floor.resolution, Pose(*floor.origin))
     else:
         world = demo_world()
-    start = Pose(*settings.start)
-    if world.contact(start.x, start.y, settings.robot_radius):
+    start, body = Pose(*settings.start), Body(settings.robot_radius, settings.footprint)
+    if not TFMessage:  # odom then carries the localisation, and odometry must not jump (REP 105)
+        body = replace(body, localisation_period=0.0, position_noise=0.001, heading_noise=0.001)
+    robot = Robot(world, start, settings.seed, body)
+    if robot.touches(start):
         raise NextingError(
             f"the robot does not fit at ({start.x:g}, {start.y:g}); "
             "set start to [x, y, yaw] in free space"
         )
-    body = Body(radius=settings.robot_radius)
-    if not TFMessage:  # odom then carries the localisation, and odometry must not jump (REP 105)
-        body = replace(body, localisation_period=0.0, position_noise=0.001, heading_noise=0.001)
-    robot = Robot(world, start, settings.seed, body)
     robot.scan()  # compiles the lidar before the clock runs
     return robot
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.jit import kernel
+from gvf_nexting.planning.driving.footprint import Footprint
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.scan import DEGREES, Scan
 
@@ -20,8 +21,8 @@ SCANS = 8  # the most that are kept
 class Coverage:
     """How far each recent scan could see in each direction, in the odometry frame."""
 
-    def __init__(self, radius: float, duration: float) -> None:
-        self._radius, self._duration = radius, duration
+    def __init__(self, body: Footprint, duration: float) -> None:
+        self._body, self._duration = body, duration
         self._times, self._lidars = np.empty(0), np.empty((0, 3))
         self._sight = np.empty((0, DEGREES))
 
@@ -36,9 +37,11 @@ class Coverage:
     def room(self, odometry: Pose, course: float, curvature: float, reach: float) -> float:
         """How far the robot can go along an arc before its front leaves what was seen."""
         x, y, yaw = odometry
-        near = self._radius + NEAR if math.cos(course) > -0.3 else 0.0  # never to reverse
-        arc = x, y, yaw + course, curvature
-        return _room(self._lidars, self._sight, *arc, self._radius, near, reach)
+        body, arc = self._body, (x, y, yaw + course, curvature)
+        near = body.radius + NEAR if math.cos(course) > -0.3 else 0.0  # never to reverse
+        corners = body.corners * complex(math.cos(course), -math.sin(course))
+        front, side = corners.real.max() + body.padding, abs(corners.imag).max() + body.padding
+        return _room(self._lidars, self._sight, *arc, front, side, near, reach)
 
 
 @kernel
@@ -68,7 +71,8 @@ def _room(
     y: float,
     heading: float,
     curvature: float,
-    radius: float,
+    front: float,
+    side: float,
     near: float,
     reach: float,
 ) -> float:
@@ -76,7 +80,7 @@ def _room(
     while travelled < reach and abs(travelled * curvature) < math.pi / 2:
         cos, sin = math.cos(heading), math.sin(heading)
         for share in (-1.0, -0.5, 0.0, 0.5, 1.0):  # across the robot's front
-            px, py = x + radius * (cos - share * sin), y + radius * (sin + share * cos)
+            px, py = x + front * cos - share * side * sin, y + front * sin + share * side * cos
             seen = False
             for k in range(len(lidars)):
                 dx, dy = px - lidars[k, 0], py - lidars[k, 1]

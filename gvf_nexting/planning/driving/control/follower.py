@@ -1,29 +1,21 @@
-"""Following a route on a differential drive, and turning to the goal's heading at its end."""
+"""Keeping the robot's place on a route, and turning to the goal's heading at its end."""
 
-import cmath
 import math
 
-from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
+from gvf_nexting.planning.driving.control.lookahead import Lookahead
+from gvf_nexting.planning.driving.control.rollouts import TURN_GAIN, TURN_ON_THE_SPOT, turn_towards
 from gvf_nexting.planning.driving.geometry import Pose, wrap
 from gvf_nexting.planning.driving.perception.motion import Sample
 from gvf_nexting.planning.driving.route import Route
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import Command
 
-TURN_GAIN = 2.5  # rad/s for each radian of error
-TURN_ON_THE_SPOT = 1.0  # radians of error at which the robot stops to turn
-GENTLE = 0.6  # the share of the braking limits that is planned on, which leaves room for lag
 NEARLY_THERE = 8  # route points
-HEADWAY = 0.25  # the least speed over the ground, as a share of that of the wheels
-SOON = 0.15  # m/s above the present speed for which it steers against a drift
-MAX_CRAB = 0.95  # the share of its speed that the robot will spend against a drift
 
 
 class Follower:
-    """Steers for a point a little way along the route."""
-
-    def __init__(self, route: Route, settings: PlannerSettings, monitor: CollisionMonitor) -> None:
-        self.route, self._settings, self._monitor = route, settings, monitor
+    def __init__(self, route: Route, settings: PlannerSettings, lookahead: Lookahead) -> None:
+        self.route, self._settings, self._lookahead = route, settings, lookahead
         self.progress = 0  # index of the route's point nearest to the robot
         self.off_route = 0.0  # metres
         self.at_goal = False  # in position, if not yet in heading
@@ -35,10 +27,8 @@ class Follower:
         """Whether it is steering straight for the goal, so that no new route could help."""
         return self.progress > 0 and len(self._points) - self.progress <= NEARLY_THERE
 
-    def command(
-        self, sample: Sample, drift: complex, moving: float, blocked: bool
-    ) -> Command | None:
-        """The velocity to aim for, or None on arrival. `moving` is the present speed."""
+    def command(self, sample: Sample, blocked: bool) -> Command | None:
+        """The velocity to aim for, or None on arrival."""
         settings, goal, pose = self._settings, self.route.goal, sample.pose
         self._advance(sample.position)
         target = self._points[self._targets[self.progress]]
@@ -48,31 +38,9 @@ class Follower:
             error = 0.0 if goal.yaw is None else wrap(goal.yaw - pose.yaw)
             if abs(error) <= settings.heading_tolerance / 2:
                 return None
-            return Command(0.0, self._turn_rate(error))
-
-        bearing = self._monitor.swerve(sample.odometry, bearing, abs(target - sample.position))
-        left = abs(self._points[-1] - sample.position)
-        braking = math.sqrt(2 * GENTLE * settings.max_acceleration * left)
-        speed = min(float(self.route.speeds[self.progress]), braking)
-        if drift:
-            relative = drift / cmath.rect(1.0, pose.yaw + bearing)
-            bearing += self._against(relative, min(speed, moving + SOON))[1]
-            speed = self._against(relative, speed)[0]
-        error = wrap(bearing)
-        alignment = max(1 - (error / TURN_ON_THE_SPOT) ** 2, 0.0)
-        if abs(drift) > speed / 2:  # to slow down here is to be carried off
-            alignment = float(abs(error) < TURN_ON_THE_SPOT / 2)
-        return Command(speed * alignment, self._turn_rate(error))
-
-    def _against(self, drift: complex, speed: float) -> tuple[float, float]:
-        """The wheels' speed, and their angle to the course, that make good this speed along it."""
-        top = self._settings.max_speed
-        aside = min(max(-drift.imag, -MAX_CRAB * top), MAX_CRAB * top)
-        along = min(max(speed - drift.real, speed / 2), math.sqrt(top**2 - aside**2))
-        wheels = complex(along, aside)
-        while abs(wheels + drift) < HEADWAY * abs(wheels):  # it would all but stand still: tack
-            wheels *= cmath.rect(1.0, math.copysign(0.03, cmath.phase(-wheels / drift)))
-        return cmath.polar(wheels)
+            limits = float(settings.max_turn_rate), float(settings.max_turn_acceleration)
+            return Command(0.0, turn_towards(error, *limits))
+        return self._lookahead.command(sample, self.route, self.progress)
 
     def time_left(self, pose: Pose) -> float:
         """Seconds of driving, and of turning on the spot before and after it."""
@@ -102,11 +70,6 @@ class Follower:
         # Turning on the spot does not move the robot, but a new localisation seems to.
         share = 2.0 if self.at_goal else 0.75 if stuck else 0.5
         self.at_goal = left <= share * self._settings.goal_tolerance
-
-    def _turn_rate(self, error: float) -> float:
-        braking = math.sqrt(2 * GENTLE * self._settings.max_turn_acceleration * abs(error))
-        rate = min(self._settings.max_turn_rate, TURN_GAIN * abs(error), braking)
-        return math.copysign(rate, error)
 
     def _turn_time(self, angle: float) -> float:
         return abs(wrap(angle)) / self._settings.max_turn_rate + 1 / TURN_GAIN

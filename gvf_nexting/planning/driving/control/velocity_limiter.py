@@ -3,7 +3,12 @@
 import cmath
 import math
 
-from gvf_nexting.planning.driving.control.collision_monitor import CRAWL, CollisionMonitor, Limit
+from gvf_nexting.planning.driving.control.collision_monitor import (
+    CRAWL,
+    DOUBT,
+    CollisionMonitor,
+    Limit,
+)
 from gvf_nexting.planning.driving.perception.commands import ROLLING
 from gvf_nexting.planning.driving.perception.motion import Sample
 from gvf_nexting.planning.driving.perception.senses import Senses
@@ -13,8 +18,6 @@ from gvf_nexting.planning.driving.status import BLIND, BLOCKED, DRIFTING, Comman
 
 SLIDING = 0.03  # m/s in a direction that was not commanded
 STRAIGHT = 0.05  # rad/s
-DOUBT = 0.2  # seconds of drift that are kept as an extra margin, as its course is never exact
-BLIND_RUN = 0.15  # metres that the robot may cover in the time by which its senses are late
 
 
 class VelocityLimiter:
@@ -29,8 +32,8 @@ class VelocityLimiter:
     def limit(self, wanted: Command, elapsed: float, sample: Sample, age: float) -> Command:
         """`elapsed` is the time since the last command, and `age` is the sample's."""
         last, settings = self._senses.motion.command, self._settings
-        if self._senses.lateness * wanted.speed > BLIND_RUN:
-            wanted = wanted._replace(speed=BLIND_RUN / self._senses.lateness)
+        top = self._senses.speed_limit
+        wanted = wanted._replace(speed=min(max(wanted.speed, -top), top))
         speed = _towards(last.speed, wanted.speed, settings.max_acceleration * elapsed)
         turn_rate = _towards(
             last.turn_rate, wanted.turn_rate, settings.max_turn_acceleration * elapsed
@@ -38,18 +41,25 @@ class VelocityLimiter:
         if sample.time < self._senses.motion.commands.braking_until:
             turn_rate = self._evasion(turn_rate, sample, age)
         self.blocked = None
-        if speed == 0:
-            return Command(0.0, turn_rate)
-        limit = self._ahead(speed, turn_rate, sample, age) if speed > 0 else self._back(sample, age)
+        if speed:
+            speed = self._safe_speed(speed, turn_rate, wanted, sample, age)
+        most = self._monitor.turn_limit(sample.odometry, speed, turn_rate, age)
+        if most == speed == 0:
+            self.blocked = self.blocked or BLOCKED
+        return Command(speed, min(max(turn_rate, -most), most))
+
+    def may_reverse(self, sample: Sample) -> bool:
+        return not self._senses.drift and self._along(-1, 0.0, sample, age=0.5).speed >= 2 * CRAWL
+
+    def _safe_speed(
+        self, speed: float, turn_rate: float, wanted: Command, sample: Sample, age: float
+    ) -> float:
+        limit = self._along(speed, turn_rate, sample, age)
         if limit.speed == 0:
             self.blocked = BLIND if limit.by_blindness else BLOCKED
         else:
             self.blocked = self._slide(min(wanted.speed, limit.speed), sample, age)
-        speed = 0.0 if self.blocked else min(max(speed, -limit.speed), limit.speed)
-        return Command(speed, turn_rate)
-
-    def may_reverse(self, sample: Sample) -> bool:
-        return not self._senses.drift and self._back(sample, age=0.5).speed >= 2 * CRAWL
+        return 0.0 if self.blocked else min(max(speed, -limit.speed), limit.speed)
 
     def _evasion(self, wanted: float, sample: Sample, age: float) -> float:
         """After a sudden stop the robot rolls on, and steering may be all that can save it."""
@@ -69,17 +79,16 @@ class VelocityLimiter:
     def _drift(self, sample: Sample) -> complex:
         return self._senses.drift / cmath.rect(1.0, sample.pose.yaw)
 
-    def _ahead(self, speed: float, turn_rate: float, sample: Sample, age: float) -> Limit:
-        limit = self._monitor.speed_limit(sample.odometry, 0.0, 0.0, age)
+    def _along(self, speed: float, turn_rate: float, sample: Sample, age: float) -> Limit:
+        """Both straight on and along the arc, since the turn may not last."""
+        if speed < 0 and not self._settings.use_lidar:
+            return Limit(0.0, by_blindness=True)
+        course = math.pi if speed < 0 else 0.0
+        limit = self._monitor.speed_limit(sample.odometry, course, 0.0, age)
         if abs(turn_rate) < STRAIGHT:
             return limit
-        curvature = turn_rate / max(speed, self._settings.max_speed / 2)
-        return min(limit, self._monitor.speed_limit(sample.odometry, 0.0, curvature, age))
-
-    def _back(self, sample: Sample, age: float) -> Limit:
-        if not self._settings.use_lidar:
-            return Limit(0.0, by_blindness=True)
-        return self._monitor.speed_limit(sample.odometry, math.pi, 0.0, age)
+        curvature = turn_rate / max(abs(speed), self._settings.max_speed / 2)
+        return min(limit, self._monitor.speed_limit(sample.odometry, course, curvature, age))
 
     def _slide(self, speed: float, sample: Sample, age: float) -> Status | None:
         """A robot need not go where its wheels point: check where it is going, and will go."""

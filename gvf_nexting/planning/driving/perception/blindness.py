@@ -46,6 +46,10 @@ class BlindnessDetector:
     def has_doubts(self) -> bool:
         return bool((self._known == SUSPECT).any())
 
+    def expect(self, returns: Floats) -> None:
+        """Miss only these returns of the last scan if they go. The others may just walk away."""
+        self._returns = returns
+
     def interpret(
         self, now: float, scan: Scan, odometry: Pose, pose: Pose, occupancy: OccupancyMap | None
     ) -> Scan:

@@ -32,7 +32,8 @@ class Obstacles:
             distances, beams = scan.beside(self.points, pose)
             reached = np.minimum(np.minimum(beams[:, 0], beams[:, 1]), scan.reach)
             self.forget((reached > distances + SEEN_THROUGH) & (distances > scan.range_min))
-        points = scan.ends(np.where(scan.beams < MAX_RANGE, scan.beams + DEPTH, np.nan))
+        lasting = (scan.beams < MAX_RANGE) & ~sighting.moving
+        points = scan.ends(np.where(lasting, scan.beams + DEPTH, np.nan))
         points = pose.apply(points[np.hypot(*points.T) > self._radius])
         if known is not None:
             slack = math.ceil(MAP_TOLERANCE / known.resolution - 1e-6)

@@ -2,24 +2,30 @@
 
 import cmath
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.perception.blindness import BlindnessDetector
+from gvf_nexting.planning.driving.perception.calibration import Calibration
 from gvf_nexting.planning.driving.perception.commands import ROLLING
 from gvf_nexting.planning.driving.perception.drift import DriftFilter
+from gvf_nexting.planning.driving.perception.forecasts import TrackForecaster, TrackForecasts
 from gvf_nexting.planning.driving.perception.latency import INTERVAL, LagEstimator
 from gvf_nexting.planning.driving.perception.motion import BEYOND_JITTER, JUMP, Motion, Sample
 from gvf_nexting.planning.driving.perception.scan_matching import Match
 from gvf_nexting.planning.driving.perception.self_filter import SelfFilter
 from gvf_nexting.planning.driving.perception.slip import SlipEstimator
+from gvf_nexting.planning.driving.perception.tracking import Tracker
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP
 from gvf_nexting.planning.maps import OccupancyMap
 
+BLIND_RUN = 0.15  # metres that the robot may cover in the time by which its senses are late
 OVERDUE = 0.25  # metres that the robot may drive after a reading was due
 
 
@@ -32,6 +38,7 @@ class Sighting(NamedTuple):
     pose: Pose  # in the map
     match: Match | None  # how the robot has moved since an earlier scan,
     elapsed: float  # which was taken this long before
+    moving: NDArray[np.bool_]  # which beams hit something that moves
 
 
 class Watchdog:
@@ -63,8 +70,12 @@ class Watchdog:
 class Senses:
     def __init__(self, settings: PlannerSettings) -> None:
         self.motion = Motion(settings.max_acceleration)
-        self.blindness, self.body = BlindnessDetector(), SelfFilter(settings.robot_radius)
+        self.blindness, self.body = BlindnessDetector(), SelfFilter(settings.body)
+        self.tracker, self.forecaster = Tracker(), TrackForecaster()
+        self.forecasts: TrackForecasts | None = None  # in the odometry frame, if anything moves
+        self.map: OccupancyMap | None = None
         self._use_lidar, self._slip = settings.use_lidar, SlipEstimator()
+        self._calibration = Calibration()
         self._odometry = Watchdog("odometry", settings.odometry_timeout)
         self._scan = Watchdog("scan", settings.scan_timeout)
         self._odometry_lag = LagEstimator(self.motion.commands, settings)
@@ -88,12 +99,17 @@ class Senses:
     def lateness(self) -> float:
         return max(self._odometry.lateness, self._scan.lateness)
 
+    @property
+    def speed_limit(self) -> float:
+        return BLIND_RUN / self.lateness if self.lateness else math.inf
+
     def fault(self, now: float) -> str:
         speed = self.motion.command.speed
         return self._odometry.fault(now, speed) or self._scan.fault(now, speed) * self._use_lidar
 
     def try_again(self, now: float) -> None:
         """Only motion shows a lag, so one that has stopped the robot must be measured anew."""
+        self._calibration.anchor()
         if self.fault(now):
             self._odometry_lag.reset()
             self._scan_lag.reset()
@@ -104,6 +120,7 @@ class Senses:
         if correction is None or fault:
             self._odometry.feed(now, age, fault)
             return False
+        pose, correction = self._calibration.correct(pose, correction)
         self._compare_with_commands(now - age, pose)
         self._odometry.feed(now, age + self._odometry_lag.lateness)
 
@@ -119,6 +136,8 @@ class Senses:
         self._follow_localiser(self.motion.measure(now, wheels, *corrected))
         if jumped := since != self.motion.odometry_since:
             self._slip.forget()
+            self.tracker.forget()
+            self.forecasts = None
             self._scan.feed(now, 0.0, "the odometry jumped; waiting for the next scan")
         return jumped
 
@@ -142,13 +161,26 @@ class Senses:
         self._scan.feed(now, lateness, _scan_fault(scan))
         if self._scan.fault(now):
             return None
+        moving, unsteady = self.tracker.see(taken, scan, odometry)
+        movers, self.map = self.tracker.movers, occupancy
+        self.forecasts = self.forecaster.see(taken, movers) if len(movers) else None
+        if moving.any():
+            self.blindness.expect(odometry.apply(scan.ends(np.where(moving, np.nan, scan.beams))))
+        steady = (
+            replace(scan, ranges=np.where(unsteady, np.nan, scan.beams)) if unsteady.any() else scan
+        )
         doubt = BEYOND_JITTER * motion.jitter
         drifting = bool(self._lidar_drift.velocity)
-        then, match = self._slip.see(now - age, scan, wheels, doubt, drifting) or (now - age, None)
+        then, match = self._slip.see(now - age, steady, wheels, doubt, drifting) or (
+            now - age,
+            None,
+        )
         elapsed = now - age - then
         if match:
             shown = match.shows_progress and not self.drift
             if match.is_firm:
+                if self.lateness < INTERVAL:
+                    self._calibration.update(self._slip.guess, match.moved)
                 self._scan_lag.update(
                     then, now - age, match.moved.x if shown else math.nan, match.moved.yaw
                 )
@@ -160,7 +192,7 @@ class Senses:
                 taken,
                 wheels.yaw,
             )
-        return Sighting(taken, scan, odometry, pose, match, elapsed)
+        return Sighting(taken, scan, odometry, pose, match, elapsed, moving)
 
     def _compare_with_commands(self, stamp: float, pose: Pose) -> None:
         then, before = self._reading = self._reading or (stamp, pose)

@@ -27,6 +27,7 @@ class SlipEstimator:
 
     def __init__(self) -> None:
         self.velocity = self._total = self._localised = 0j  # in the odometry frame
+        self.guess = IDENTITY  # what the wheels made of the motion that was last matched
         self._view: View | None = None
         self._correction, self._time, self._time_left = IDENTITY, 0.0, 0.0
 
@@ -58,7 +59,7 @@ class SlipEstimator:
         if last is None or not 0 < time - last.time < 2 * HOLD:
             return None
         elapsed, guess = time - last.time, last.wheels.inverse().compose(wheels)
-        found = match(last.patches, self._view.patches, guess)
+        self.guess, found = guess, match(last.patches, self._view.patches, guess)
         if found is None:
             return None
         ahead, aside = found.moved.x - guess.x, found.moved.y - guess.y
