@@ -103,15 +103,16 @@ def crossings(crowd, middle, count, seed):
         yield set_off(crowd, middle, heading, time, index)
 
 
+def meeting(speed, degrees, aside):
+    """One walker on this heading, who would meet a robot that drove straight on."""
+    way, due = cmath.rect(1.0, math.radians(degrees)), 0.4 + LENGTH / 2 / SETTINGS.max_speed
+    ends = [way * (1j * aside + speed * seconds) for seconds in (-due, 60.0)]
+    return set_off(Crowd.walking(ends, speed), 0j, 0.0)
+
+
 def walkers():
-    """One person, who would meet a robot that drove straight on, from every side but behind."""
-    for speed, degrees, aside in itertools.product(
-        (0.3, 0.7, 1.1, 1.5), (180, 160, 135, 90, -90, -45), (-0.2, 0.0, 0.3)
-    ):
-        way = cmath.rect(1.0, math.radians(degrees))
-        meeting = 0.4 + LENGTH / 2 / SETTINGS.max_speed
-        ends = [way * (1j * aside + speed * seconds) for seconds in (-meeting, 60.0)]
-        yield set_off(Crowd.walking(ends, speed), 0j, 0.0)
+    cases = itertools.product((0.3, 0.7, 1.1, 1.5), (180, 160, 135, 90, -90, -45), (-0.2, 0.0, 0.3))
+    return itertools.starmap(meeting, cases)
 
 
 def report(name, rigs):

@@ -91,7 +91,9 @@ class Trip:
     def step(self, now: float, elapsed: float, sample: Sample, answer: Answer | None) -> Command:
         if answer and answer is not self._answer and answer.request is self.request:
             self._answer = answer
-            if not (self.follower and self.follower.nearly_there):
+            # A passer-by may close the way for a moment, and to stop is to be walked into.
+            passing = not (answer.route or answer.final) and self._senses.forecasts
+            if not (self.follower and (self.follower.nearly_there or passing)):
                 self.follower = answer.route and Follower(
                     answer.route, self._settings, self._lookahead
                 )

@@ -24,8 +24,8 @@ from gvf_nexting.ros.planner.goal_sender import GoalSender
 from gvf_nexting.ros.planner.health import Health
 from gvf_nexting.ros.planner.learned import LearnedMarkers
 from gvf_nexting.ros.planner.maps import Maps
-from gvf_nexting.ros.planner.plan_service import PlanService
 from gvf_nexting.ros.planner.obstacles import ObstacleMarkers
+from gvf_nexting.ros.planner.plan_service import PlanService
 from gvf_nexting.ros.planner.reports import Reports
 from gvf_nexting.ros.planner.stamps import stamp_seconds
 from gvf_nexting.ros.planner.transforms import Transforms

@@ -227,7 +227,7 @@ def _roll_out(
     return (
         max(seconds - way.soonest, 0.0) + risk + handicap,
         risk,
-        (*first, abs(place) if step == steps else np.inf),
+        (first[0], first[1], abs(place) if step == steps else np.inf),
     )
 
 
