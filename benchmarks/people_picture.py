@@ -1,6 +1,6 @@
 """Draws docs/pictures/people.gif: a crossing among simulated people, with the robot's forecasts.
 
-    python benchmarks/people_picture.py [OUTPUT]
+python benchmarks/people_picture.py [OUTPUT]
 """
 
 import sys
@@ -37,7 +37,10 @@ def draw(axes, rig, track):
     axes.add_patch(Circle(robot.pose[:2], 0.25, color=ROBOT, zorder=4))
     axes.plot(*robot.pose.apply(np.array([(0, 0), (0.22, 0)])).T, color="white", zorder=5)
     key = ("robot", ROBOT, 0.0), ("simulated people", PERSON, 0.08)
-    for text, colour, x in *key, ("forecasts, with the error expected at 1 and 2 s", FORECAST, 0.28):
+    for text, colour, x in (
+        *key,
+        ("forecasts, and their error at 1 and 2 s", FORECAST, 0.28),
+    ):
         axes.text(x + 0.01, -0.06, text, color=colour, transform=axes.transAxes)
 
 

@@ -79,11 +79,14 @@ def test_a_lidar_that_reports_open_space_by_silence_crosses_a_hall(silence, x, u
     assert arrives(rig, BEYOND)
 
 
-@pytest.mark.parametrize("speed", [0.22, 1.5])
-def test_beams_lost_at_random_cost_next_to_no_time(speed):
-    rigs = [rig_of(room(), CRATE, max_speed=speed, lidar=Lidar(dropout=d)) for d in (0.0, 0.2)]
-    assert all(map(arrives, rigs))
-    assert rigs[1].robot.time < 1.03 * rigs[0].robot.time
+@pytest.mark.parametrize(("speed", "trips"), [(0.22, 1), (1.5, 6)])  # fast trips vary by 5%
+def test_beams_lost_at_random_cost_next_to_no_time(speed, trips):
+    def seconds(lidar):
+        rigs = [rig_of(room(), CRATE, max_speed=speed, lidar=lidar, seed=s) for s in range(trips)]
+        assert all(map(arrives, rigs))
+        return sum(rig.robot.time for rig in rigs)
+
+    assert seconds(Lidar(dropout=0.2)) < 1.03 * seconds(Lidar(dropout=0.0))
 
 
 def test_with_no_map_infinity_means_free():

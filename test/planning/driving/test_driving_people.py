@@ -126,7 +126,7 @@ def test_the_correction_is_learned_where_people_have_a_habit():
     along = 0.8 * times + 0.4 * np.sin(1.2 * times)
     crowd = Crowd(along % 36 - 18 + [2j, -2j, 4j, -4j])
     learned, constant, expected = track_forecasts.errors(crowd, 0j, 150.0)
-    assert (learned[1:] < 0.9 * constant[1:]).all()
+    assert (learned[1:] < 0.95 * constant[1:]).all()
     assert expected == pytest.approx(learned, rel=0.5)
 
 

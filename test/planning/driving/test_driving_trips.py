@@ -110,6 +110,7 @@ def test_an_obstacle_is_remembered_until_it_is_seen_to_be_gone():
     navigator, robot = setup(room(*TWO_DOORS), door)
     assert not used_near_door(drive(navigator, robot, EAST))
     robot.world.remove(door)
+    run(navigator, robot, 0.4)
     assert used_near_door(drive(navigator, robot, WEST))
 
 
