@@ -17,6 +17,7 @@ COMMANDS = {
     "evaluate": "replay recordings and report how good the forecasts are",
     "play": "publish a recording's sensor topics",
     "plan": "plan a route on a map",
+    "compile": "compile the nodes' kernels ahead of time, as for a robot's image",
     "reproduce": "run the experiments of the papers",
 }
 

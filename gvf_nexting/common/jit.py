@@ -12,6 +12,7 @@ from gvf_nexting.common.startup import import_numba
 import_numba()
 
 import numba  # noqa: E402
+from numba.core import event  # noqa: E402
 from numba.extending import is_jitted  # noqa: E402
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,6 +53,38 @@ inner_kernel = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True
 inline_kernel = kernel(
     _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, fastmath=FAST_MATH, forceinline=True
 )
+
+
+def can_cache() -> bool:
+    """Whether Numba has a folder in which to keep this package's kernels."""
+    try:
+        numba.njit(cache=True)(can_cache)
+    except RuntimeError:
+        return False
+    return True
+
+
+class _CacheMiss(BaseException):
+    pass
+
+
+class _RefuseToCompile(event.Listener):
+    def on_start(self, _: object) -> None:
+        raise _CacheMiss
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def runs_from_cache(job: Callable[[], None]) -> bool:
+    """Run a job, but give up at the first kernel that would have to be compiled."""
+    with (
+        contextlib.suppress(_CacheMiss),
+        event.install_listener("numba:compile", _RefuseToCompile()),
+    ):
+        job()
+        return True
+    return False
 
 
 @functools.cache

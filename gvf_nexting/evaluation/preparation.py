@@ -46,7 +46,7 @@ def resume(model: Model, recording: Recording, settings: NextingSettings) -> Non
         chosen = recording.select(settings.signals, settings.named_inputs).columns
         signals = chosen.signals if settings.signals else ()
         asked = dataclasses.replace(asked, signals=signals, inputs=chosen.inputs or settings.inputs)
-    resuming.resume(model, asked)
+    resuming.resume(model.outline, asked)
     settings = _with_full_names(recording, settings, model.columns)
     model.configure(dataclasses.replace(settings, inputs=settings.inputs or model.settings.inputs))
     if settings.learning and not model.settings.inputs:

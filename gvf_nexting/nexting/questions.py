@@ -17,10 +17,9 @@ from gvf_nexting.nexting.answering.question import (
     Condition,
     Question,
     discount,
-    discounted_returns,
     positions,
-    true_returns,
 )
+from gvf_nexting.nexting.answering.returns import discounted_returns, true_returns
 from gvf_nexting.nexting.checks import as_array, as_positive
 from gvf_nexting.nexting.horde import Horde
 from gvf_nexting.nexting.readings import chunks

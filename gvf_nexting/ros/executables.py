@@ -1,6 +1,8 @@
 """The nodes' entry points, which say what is missing where ROS is not installed."""
 
+import signal
 import sys
+import traceback
 from importlib import import_module
 from types import ModuleType
 
@@ -25,13 +27,25 @@ def import_ros_module(name: str) -> ModuleType:
 
 
 def _start(name: str) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the node takes it over
+    status = 1
+    try:
+        status = _run(name)
+    except Exception:
+        traceback.print_exc()
+    if compilation := sys.modules.get("gvf_nexting.ros.compilation"):
+        compilation.exit_if_compiling(status)
+    return status
+
+
+def _run(name: str) -> int:
     try:
         with lean_process():
             return int(import_ros_module(f"{name}.node").main() or 0)
     except NextingError as error:
         print(f"{name}_node: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:  # before the node could take the signal over
+    except KeyboardInterrupt:  # before the node was ready
         return 0
 
 

@@ -45,10 +45,13 @@ def run_node(factory: Callable[[], Node]) -> int:
     make the executor print a traceback.
     """
     stopping = False
+    node: Node | None = None
 
     def stop(_number: int, _frame: FrameType | None) -> None:
         nonlocal stopping
-        stopping = True
+        is_first, stopping = not stopping, True
+        if is_first and node is None:  # it may be waiting for its kernels
+            raise KeyboardInterrupt
 
     # rclpy's own handler would shut the context down before a last message could go out.
     try:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.outline import Outline
 from gvf_nexting.stream.settings import NextingSettings
 from gvf_nexting.stream.signals.commands import default_inputs
 from gvf_nexting.stream.signals.expansion import Columns, NoNumbers, Signal, check, choose, expand
@@ -30,7 +30,7 @@ class Selection:
 class ColumnResolver:
     """A saved model's columns come first, then the rest in the order that replay gives them."""
 
-    def __init__(self, settings: NextingSettings, saved: Model | None) -> None:
+    def __init__(self, settings: NextingSettings, saved: Outline | None) -> None:
         # A frozen model could learn nothing of a new sensor.
         self.discovers = not settings.signals and (settings.learning or not saved)
         self.finds_commands = not settings.inputs and (settings.learning or not saved)
@@ -40,13 +40,13 @@ class ColumnResolver:
         self._inputs = _parsed(settings.named_inputs)
         self._commands: list[Selector] = []
         self._asked = _parsed(settings.question_signals)
-        self._saved_signals = _saved(saved, saved.forecaster.signals) if saved else []
-        self._saved_inputs = _saved(saved, saved.forecaster.inputs) if saved else []
+        self._saved_signals = _saved(saved, saved.signals) if saved else []
+        self._saved_inputs = _saved(saved, saved.inputs) if saved else []
         self._found: dict[Selector, dict[Signal, None]] = defaultdict(dict)
         self._messages: Counter[str] = Counter()
         self._joints: dict[str, set[str]] = defaultdict(set)
 
-        saved_names = _parsed(saved.columns if saved else ())
+        saved_names = _parsed([*saved.signals, *saved.inputs] if saved else ())
         named = (*saved_names, *self._signals, *self._inputs, *self._asked)
         self.named_topics = list(dict.fromkeys(selector.topic for selector in named))
 
@@ -134,5 +134,5 @@ def _parsed(texts: Sequence[str]) -> list[Selector]:
     return [Selector.parse(text) for text in texts]
 
 
-def _saved(model: Model, names: Sequence[str]) -> list[Signal]:
-    return [Signal(name, name in model.forecaster.angles) for name in names]
+def _saved(saved: Outline, names: Sequence[str]) -> list[Signal]:
+    return [Signal(name, name in saved.angles) for name in names]

@@ -43,7 +43,8 @@ class LiveStream:
     """The first messages are kept. While it has them all, a new sensor or a new rate means a new
     model that learns from them, just as replay would. Later the model is widened.
 
-    `on_change` is called whenever the columns, the rate or the pacer have changed.
+    `on_change` is called whenever the columns, the rate or the pacer have changed. A `resolver`
+    may have seen the first messages already.
     """
 
     def __init__(
@@ -52,9 +53,10 @@ class LiveStream:
         saved: Model | None,
         publish: Publish,
         on_change: Callable[[Model], None],
+        resolver: ColumnResolver | None = None,
     ) -> None:
         self.settings, self.model = settings, saved
-        self.resolver = ColumnResolver(settings, saved)
+        self.resolver = resolver or ColumnResolver(settings, saved.outline if saved else None)
         self.rate = saved.forecaster.rate if saved else settings.rate
         self.pacer = settings.trigger  # the topic whose messages the steps follow
         self.scheduler: StepScheduler | None = None
@@ -80,7 +82,8 @@ class LiveStream:
     def hear(self, topic: str, message: Message, size: int, now: int) -> None:
         """Take a message of `size` bytes, received at `now` nanoseconds."""
         received, self._now = Received(topic, message, now), now
-        if self.resolver.notice(topic, message) and self.resolver.columns != self._columns:
+        may_differ = self.resolver.notice(topic, message) or not self._columns
+        if may_differ and self.resolver.columns != self._columns:
             self._rebuild()
             if self._meter.rates:
                 self._choose_pace(topic)

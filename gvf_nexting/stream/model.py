@@ -8,16 +8,12 @@ import numpy as np
 
 from gvf_nexting.common import parameters, storage
 from gvf_nexting.common.arrays import Floats
-from gvf_nexting.common.errors import NextingError
 from gvf_nexting.nexting.forecaster import Forecaster
 from gvf_nexting.nexting.monitor import Monitor
-from gvf_nexting.nexting.questions import Question, Questions, discount
-from gvf_nexting.stream import scheduling
-from gvf_nexting.stream.scheduler import StepScheduler
-from gvf_nexting.stream.settings import NO_INPUTS, NextingSettings
-from gvf_nexting.stream.signals import derived
+from gvf_nexting.nexting.questions import Questions, discount
+from gvf_nexting.stream.outline import Outline, damaged, load_state, save_state
+from gvf_nexting.stream.settings import NextingSettings
 
-KIND, FORMAT_VERSION = "nexting model", 1
 _OF_PLACE = re.compile(r"\.(nearest|ranges?|pose|translation|latitude|longitude|altitude)\b")
 
 
@@ -64,6 +60,13 @@ class Model:
     @property
     def columns(self) -> list[str]:
         return [*self.forecaster.signals, *self.forecaster.inputs]
+
+    @property
+    def outline(self) -> Outline:
+        f = self.forecaster
+        return Outline(
+            self.settings, self.topics, f.signals, f.inputs, f.angles, f.rate, f.max_horizon
+        )
 
     @property
     def predictions(self) -> Floats:
@@ -175,9 +178,7 @@ class Model:
             model._groups = [Questions.from_state(group) for group in state["panels"]]
             model.configure(parameters.build(NextingSettings, state["settings"]))
         except (KeyError, TypeError, ValueError) as error:
-            raise NextingError(
-                f"the saved model is damaged ({error!r}); restore it or start afresh"
-            ) from error
+            raise damaged(error) from error
         return model
 
     def save(self, path: storage.PathLike) -> None:
@@ -186,31 +187,7 @@ class Model:
     @classmethod
     def load(cls, path: storage.PathLike) -> "Model":
         """The saved model, with the settings that it was saved with; `configure` changes them."""
-        return cls.from_state(storage.load(path, KIND, FORMAT_VERSION))
-
-
-def save_state(state: storage.State, path: storage.PathLike) -> None:
-    """Write a model's `state()`, which another thread can do while the model steps on."""
-    storage.save(path, KIND, FORMAT_VERSION, state)
-
-
-def compile_kernels(settings: NextingSettings) -> None:
-    """Run a tiny model through all that a live one does, so that no message waits for Numba."""
-    derived.compile_kernels()
-    StepScheduler(1, 1, 10.0, scheduling.PACED)
-    questions = {"any": Question(until="a", above=0.0)} if settings.questions else {}
-    tiny = NextingSettings(time_scales=(1.0,), questions=questions, features=settings.features)
-    inputs = [] if settings.inputs == NO_INPUTS and not questions else ["u"]
-    model = Model(tiny, ["a"], inputs, [], rate=10.0)
-    rows = np.random.default_rng(0).random((600, len(model.columns)))  # some kernels start late
-    model.run(rows)
-    model.step(rows[0])
-    if inputs:
-        model.forecaster.what_if([[0.0]])
-    model.interrupt()
-    forecaster = model.forecaster
-    forecaster.forecast([1.0])
-    _ = model.predictions, forecaster.expected_error, forecaster.surprise, forecaster.skill
+        return cls.from_state(load_state(path))
 
 
 def _new_monitor(forecaster: Forecaster) -> Monitor:

@@ -6,33 +6,31 @@ from collections.abc import Sequence
 
 from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.phrases import listed
-from gvf_nexting.stream.model import Model
+from gvf_nexting.stream.outline import Outline
 from gvf_nexting.stream.settings import NextingSettings
 from gvf_nexting.stream.signals.topics import is_within
 
 
 def resume(
-    model: Model, settings: NextingSettings, namespace: str | None = None
+    model: Outline, settings: NextingSettings, namespace: str | None = None
 ) -> NextingSettings:
     """The settings to carry on with, or a refusal that tells the difference.
 
     Signals and inputs that are left unset are the saved ones, which must lie in the `namespace`.
     """
-    forecaster, saved = model.forecaster, model.settings
+    saved = model.settings
     if settings.signals:
-        differences = _differences("signals", settings.signals, saved.signals, forecaster.signals)
+        differences = _differences("signals", settings.signals, saved.signals, model.signals)
     else:
-        foreign = [
-            name for name in forecaster.signals if namespace and not is_within(name, namespace)
-        ]
+        foreign = [name for name in model.signals if namespace and not is_within(name, namespace)]
         differences = (
             [f"it has signals outside {namespace}: {listed(foreign, 12)}"] if foreign else []
         )
     if settings.inputs:
-        inputs = [name for name in forecaster.inputs if name not in saved.question_signals]
+        inputs = [name for name in model.inputs if name not in saved.question_signals]
         differences += _differences("inputs", settings.named_inputs, saved.inputs, inputs)
-    if settings.rate and not math.isclose(settings.rate, forecaster.rate, rel_tol=1e-3):
-        differences.append(f"its rate is {forecaster.rate:g} Hz, not {settings.rate:g}")
+    if settings.rate and not math.isclose(settings.rate, model.rate, rel_tol=1e-3):
+        differences.append(f"its rate is {model.rate:g} Hz, not {settings.rate:g}")
     if differences:
         raise NextingError(
             f"{settings.checkpoint or 'the saved model'} was made for other settings, and is left "

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gvf_nexting.common.errors import NextingError
-from gvf_nexting.nexting.questions import Question
+from gvf_nexting.nexting.answering.question import Question
 
 _REACH_SECONDS, _REACH_STEPS = 10.0, 300  # a much longer reach costs accuracy at short horizons
 MAX_RATE = 10_000.0

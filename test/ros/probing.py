@@ -41,6 +41,7 @@ class Health:
 
 def connect(ros, publisher, *topics):
     """Wait until both ends have matched, by which time no message is lost either way."""
+    ros.wait_for(lambda: ros.node.count_publishers("/nexting/alarms"))  # it no longer echoes
     ros.wait_for(publisher.get_subscription_count)
     ros.wait_for(lambda: all(map(ros.node.count_publishers, topics)))
     ros.call(SetParameters, "/nexting/set_parameters")  # a round trip, behind the discovery data

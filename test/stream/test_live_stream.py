@@ -299,7 +299,9 @@ AXES = tuple(f"/imu.angular_velocity.{axis}" for axis in "xyz")
 def test_a_checkpoint_is_resumed_only_for_its_own_signals(changes, namespace, difference):
     model, settings = Model(SAVED, AXES, [], [], 50.0), replace(SAVED, **changes)
     if difference is None:
-        assert resume(model, settings, namespace).signals == (settings.signals or SAVED.signals)
+        assert resume(model.outline, settings, namespace).signals == (
+            settings.signals or SAVED.signals
+        )
     else:
         with pytest.raises(NextingError, match=difference):
-            resume(model, settings, namespace)
+            resume(model.outline, settings, namespace)

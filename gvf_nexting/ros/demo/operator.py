@@ -52,7 +52,8 @@ class Operator(Node):
 
     def ready(self) -> bool:
         heard = self._state is not None and np.isfinite(self.record.forecasts).all()
-        return bool(heard) and self._goals.get_subscription_count() > 0
+        learns = self.count_publishers("nexting/alarms") > 0  # until then, it only echoes
+        return bool(heard) and learns and self._goals.get_subscription_count() > 0
 
     def start_trip(self) -> None:
         goal = DEMO_GOALS[len(self.record.trips) % len(DEMO_GOALS)]

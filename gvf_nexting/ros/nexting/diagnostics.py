@@ -27,7 +27,6 @@ class Diagnostics:
     def __init__(
         self, node: Node, stream: LiveStream, subscriptions: Subscriptions, alarms: Alarms
     ) -> None:
-        self.errors: dict[str, str] = {}  # why each refused topic was refused
         self._node, self._stream, self._subscriptions = node, stream, subscriptions
         self._alarms = alarms
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -49,7 +48,7 @@ class Diagnostics:
         """Call this once a second."""
         now = self._node.get_clock().now()
         subscriptions = self._subscriptions
-        topics = dict.fromkeys([*subscriptions.named, *subscriptions.active, *self.errors])
+        topics = dict.fromkeys([*subscriptions.named, *subscriptions.active, *subscriptions.errors])
         statuses = [self._forecaster(now.nanoseconds, checkpoint_problem)]
         statuses += [self._topic(topic, now.nanoseconds) for topic in topics]
         if plan_refusal is not None:
@@ -101,8 +100,8 @@ class Diagnostics:
         unmatched = [why for s, why in stream.resolver.unmatched.items() if s.topic == topic]
         values: dict[str, object] = {}
         level, text = OK, "receiving"
-        if topic in self.errors:
-            level, text = ERROR, self.errors[topic]
+        if topic in self._subscriptions.errors:
+            level, text = ERROR, self._subscriptions.errors[topic]
         elif topic not in stream.latest:
             level, text = WARN, self._subscriptions.absence(topic)
         elif unmatched:

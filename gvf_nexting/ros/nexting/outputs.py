@@ -1,7 +1,7 @@
 """The node's JointState topics. A topic that nobody listens to costs next to nothing."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,13 @@ from rclpy.node import Node
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.ros.nexting.joint_states import JointStatePublisher
-from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.outputs import Output, outputs_of
 from gvf_nexting.stream.settings import NextingSettings
 
-_FIELDS: dict[str, Callable[[Model], Any]] = {
+if TYPE_CHECKING:
+    from gvf_nexting.stream.model import Model
+
+_FIELDS: dict[str, Callable[["Model"], Any]] = {
     "expected_errors": lambda model: model.forecaster.expected_error,
     "surprise": lambda model: model.forecaster.surprise,
     "predictions": lambda model: model.predictions,
@@ -28,7 +30,7 @@ class OutputPublishers:
         self._publishers: dict[str, JointStatePublisher] = {}
         self.arrange(settings, None)
 
-    def arrange(self, settings: NextingSettings, model: Model | None) -> None:
+    def arrange(self, settings: NextingSettings, model: "Model | None") -> None:
         """Advertise the topics that the settings call for, and name the model's signals in them."""
         retired, self._publishers = self._publishers, {}
         self._answered: list[tuple[JointStatePublisher, Output]] = []
@@ -42,9 +44,22 @@ class OutputPublishers:
         for publisher in retired.values():
             self._node.destroy_publisher(publisher.publisher)
 
+    def arrange_echo(self, settings: NextingSettings, signals: Sequence[str]) -> None:
+        """With no model yet, only the forecasts are answered."""
+        self.arrange(settings, None)
+        for output in outputs_of(settings, signals):
+            if output.field == "forecasts":
+                publisher = self._publishers[f"~/{output.name}"]
+                publisher.name(signals)
+                self._answered.append((publisher, output))
+
+    def echo(self, stamp: int, readings: Floats) -> None:
+        for publisher, output in self._answered:
+            publisher.publish(stamp + output.ahead, readings)
+
     def publish(
         self,
-        model: Model,
+        model: "Model",
         stamp: int,
         forecasts: Floats,
         stale: NDArray[np.bool_] | None,
@@ -66,7 +81,7 @@ class OutputPublishers:
                 publisher.publish(stamp + ahead, values, missing)
 
 
-def _is_answered(output: Output, model: Model) -> bool:
+def _is_answered(output: Output, model: "Model") -> bool:
     if isinstance(output.key, str):
         return output.key in model.answers
     return output.field != "predictions" or bool(model.discounts)

@@ -34,6 +34,7 @@ class Subscriptions:
     ) -> None:
         self.named = list(dict.fromkeys([*resolver.named_topics, *filter(None, [trigger])]))
         self.active: dict[str, Any] = {}
+        self.errors: dict[str, str] = {}  # why each dropped topic was refused
         self._node, self._resolver = node, resolver
         self._listener, self._on_error = listener, on_error
         self._settled: set[str] = set()
@@ -51,7 +52,8 @@ class Subscriptions:
                     self._settled.add(topic)
                     self._on_error(topic, error)
 
-    def drop(self, topic: str) -> None:
+    def drop(self, topic: str, reason: str) -> None:
+        self.errors[topic] = reason
         if topic in self.active:
             self._node.destroy_subscription(self.active.pop(topic))
 

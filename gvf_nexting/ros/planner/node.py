@@ -19,6 +19,7 @@ from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import STOP
 from gvf_nexting.ros.checkpoints import Checkpoints, saved_files_folder
+from gvf_nexting.ros.compilation import compile_for
 from gvf_nexting.ros.planner.frames import Frames
 from gvf_nexting.ros.planner.goal_sender import GoalSender
 from gvf_nexting.ros.planner.health import Health
@@ -47,13 +48,13 @@ class PlannerNode(Node):
         model_file = settings.model_file or self._default_model_file()
         self._settings = settings = dataclasses.replace(settings, model_file=model_file)
         self._navigator = Navigator(dataclasses.replace(settings, map_file=""))
+        compile_for(self, "planner")
 
         transforms = Transforms(self, self._now, settings.transform_timeout)
         self._frames = Frames(transforms, settings.map_frame)
         guard = self._stop_on_error()
         self._maps = Maps(self, self._navigator, self._frames, settings.map_file, guard)
         self._goals = GoalSender(self._navigator, self._frames, self._maps, self._now)
-        self._navigator.warm_up()
         self._velocity = VelocityPublisher(self, settings.cmd_vel_type)
         self._reports = Reports(self, self._navigator)
         self._obstacles = ObstacleMarkers(self, self._navigator)

@@ -16,6 +16,7 @@ from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.status import STOP, Command
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE
+from gvf_nexting.ros.compilation import compile_for
 from gvf_nexting.ros.navigation_messages import LATCHED
 from gvf_nexting.ros.planner.transforms import TFMessage
 from gvf_nexting.ros.planner.velocity import TYPES
@@ -41,6 +42,7 @@ class SimNode(Node):
         own_clock = self.get_parameter("use_sim_time").value
         if settings.real_time_factor != 1 and not own_clock:
             raise NextingError("real_time_factor needs use_sim_time:=true, on every node")
+        compile_for(self, "simulator")
         self._robot = _place_robot(settings)
         self._door = None if settings.map_file else DemoDoor(self._robot.world)
         self._command, self._commanded, self._steps = STOP, 0.0, 0
@@ -101,7 +103,6 @@ def _place_robot(settings: SimSettings) -> Robot:
             f"the robot does not fit at ({start.x:g}, {start.y:g}); "
             "set start to [x, y, yaw] in free space"
         )
-    robot.scan()  # compiles the lidar before the clock runs
     return robot
 
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.common.jit import kernel
+from gvf_nexting.common.late_kernels import late_kernel
 
 
-@kernel
+@late_kernel
 def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> tuple[float, float, float]:
     """Fixed-axis angles (REP 103), the same for a quaternion of any sign and length."""
     xx, yy, zz, ww = x * x, y * y, z * z, w * w
@@ -22,7 +22,7 @@ def roll_pitch_yaw(x: float, y: float, z: float, w: float) -> tuple[float, float
     )
 
 
-@kernel
+@late_kernel
 def _convert_in_place(parts: NDArray[np.float64]) -> None:
     for i in range(parts.shape[1]):
         angles = roll_pitch_yaw(parts[0, i], parts[1, i], parts[2, i], parts[3, i])

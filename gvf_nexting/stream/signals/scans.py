@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf_nexting.common.jit import kernel
+from gvf_nexting.common.late_kernels import late_kernel
 
 # Equal slices of the full circle, counter-clockwise, the first centred on the scanner's x axis.
 SECTORS = ("front", "front_left", "left", "rear_left", "rear", "rear_right", "right", "front_right")
@@ -14,7 +14,7 @@ _COUNT = len(SECTORS)
 _PER_RADIAN = _COUNT / math.tau
 
 
-@kernel
+@late_kernel
 def distance(reading: float, minimum: float, maximum: float) -> float:
     """Nothing in range reads as the maximum, too close as the minimum, and a fault as NaN."""
     if 0 < minimum == maximum < math.inf and math.isinf(reading):  # a switch: it tells only whether
@@ -26,7 +26,7 @@ def distance(reading: float, minimum: float, maximum: float) -> float:
     return min(reading, maximum) if reading >= minimum and reading > 0 else math.nan
 
 
-@kernel
+@late_kernel
 def _nearest(
     start: float, step: float, minimum: float, maximum: float, ranges: NDArray[np.float32]
 ) -> NDArray[np.float64]:
@@ -35,7 +35,8 @@ def _nearest(
         nearest[sector] = math.nan
     for beam in range(len(ranges)):
         metres = distance(float(ranges[beam]), minimum, maximum)
-        sector = math.floor((start + beam * step) * _PER_RADIAN + 0.5) % _COUNT
+        place = (start + beam * step) * _PER_RADIAN + 0.5
+        sector = math.floor(place) % _COUNT if abs(place) < math.inf else 0
         if metres < nearest[sector] or math.isnan(nearest[sector]):
             nearest[sector] = metres
     return nearest

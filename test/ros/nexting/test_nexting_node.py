@@ -59,7 +59,7 @@ def test_with_no_parameters_it_follows_its_own_robots_sensors_as_they_come_and_g
     neighbour = ros.start("nexting_node", "--ros-args", "-r", "__ns:=/other", "--")
     forecasts, theirs = (ros.listen(JointState, f"{ns}{FORECAST}") for ns in ("", "/other"))
     health = Health(ros)
-    ros.wait_for(lambda: "ready" in node.output and "ready" in neighbour.output)
+    ros.wait_for(lambda: "ready;" in node.output and "ready;" in neighbour.output)
 
     feeds = {}
     count = itertools.count()
