@@ -43,40 +43,63 @@ class Rival:
     process: subprocess.Popen[bytes]
     sensor: live.Sensor
     answers: live.Answers
+    commands: live.Sensor
     sent: int = 0
     cpu: float = 0.0
 
     def play(self, bench: live.Bench, seconds: float) -> None:
         self.cpu -= live.cpu_seconds(self.process)
-        self.sent += bench.play([self.sensor], seconds)
+        self.sent += bench.play([self.sensor, self.commands], seconds)
         bench.drain(self.answers)
         self.cpu += live.cpu_seconds(self.process)
 
 
 def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) -> None:
     sensors = [live.Sensor(bench.node, f"/turtlebot/{t}", *how) for t, how in TURTLEBOT.items()]
-    answers = live.Answers(bench.node, "/turtlebot/nexting/forecast/h500ms", JointState, 0.5)
-    print("| start | to first forecast (s) | CPU (% of a core) | memory (MB) |\n|---|---|---|---|")
-    for start in "cold", "warm":
+    forecasts = live.Answers(bench.node, "/turtlebot/nexting/forecast/h500ms", JointState, 0.5)
+    relayed = live.Answers(bench.node, "/turtlebot/out", Imu)
+    six = {"signals": "[imu.angular_velocity, imu.linear_acceleration]"}
+    starts = [
+        ("empty relay", [sys.executable, "-c", RELAY], relayed, {}),
+        ("cold, stopped after 3 s", live.NEXTING_NODE, forecasts, {}),
+        ("cold", live.NEXTING_NODE, forecasts, {}),
+        ("warm", live.NEXTING_NODE, forecasts, {}),
+        ("warm, six signals", live.NEXTING_NODE, forecasts, six),
+    ]
+    print("| start | first answer (s) | over the relay's | learning (s) ", end="")
+    print("| CPU (% of a core) | memory (MB) | exit (s) |\n|---|---|---|---|---|---|---|")
+    firsts = []
+    for name, command, answers, parameters in starts:
         answers.microseconds.clear()
         began = time.monotonic()
-        node = bench.start([*prefix, *live.NEXTING_NODE], "/turtlebot", environment)
+        node = bench.start([*prefix, *command], "/turtlebot", environment, **parameters)
         while not answers.microseconds and node.poll() is None:
-            bench.play(sensors, 0.02)
-        ready = time.monotonic() - began
-        bench.play(sensors, 3)  # it measures the rate
+            bench.play(sensors, 0.01)
+        firsts.append(time.monotonic() - began)
+        learns = answers is forecasts and "stopped" not in name
+        while learns and not bench.is_learning("/turtlebot") and node.poll() is None:
+            bench.play(sensors, 0.05)
+        learning = f"{time.monotonic() - began:.1f}" if learns else ""
+        bench.play(sensors, 3 * learns)  # it measures the rate
         before = live.cpu_seconds(node)
-        bench.play(sensors, 4)
-        cpu = 100 * (live.cpu_seconds(node) - before) / 4
-        print(f"| {start} | {ready:.1f} | {cpu:.1f} | {live.resident_megabytes(node):.0f} |")
+        bench.play(sensors, 3)
+        cpu, memory = 100 * (live.cpu_seconds(node) - before) / 3, live.resident_megabytes(node)
+        began = time.monotonic()
         live.stop(node)
+        print(
+            f"| {name} | {firsts[-1]:.2f} | {firsts[-1] / firsts[0]:.1f} | {learning} | {cpu:.1f} "
+            f"| {memory:.0f} | {time.monotonic() - began:.2f} |"
+        )
         bench.drain(answers)
+        bench.wait_for(lambda: not bench.is_learning("/turtlebot"))
 
 
 def latency(bench: live.Bench, prefix: list[str], environment: dict[str, str]) -> None:
     def rival(namespace: str, command: list[str], answers: live.Answers, **parameters: object):
         process = bench.start([*prefix, *command], namespace, environment, **parameters)
-        return Rival(process, live.Sensor(bench.node, f"{namespace}/imu", live.imu, 1000), answers)
+        imu = live.Sensor(bench.node, f"{namespace}/imu", live.imu, 1000)
+        commands = live.Sensor(bench.node, f"{namespace}/cmd_vel", live.command, 20)
+        return Rival(process, imu, answers, commands)
 
     def nexting(namespace: str) -> Rival:
         answers = live.Answers(bench.node, f"{namespace}/nexting/forecast/h100ms", JointState, 0.1)
@@ -92,6 +115,7 @@ def latency(bench: live.Bench, prefix: list[str], environment: dict[str, str]) -
     for topic in others + [f"expected_error/h{ms}ms" for ms in (100, 500, 1000)]:
         bench.node.create_subscription(JointState, f"/all/nexting/{topic}", len, 1000, raw=True)
 
+    bench.wait_for(lambda: bench.is_learning("/one") and bench.is_learning("/all"))
     for each in rivals.values():
         bench.wait_for(each.sensor.publisher.get_subscription_count)
         each.play(bench, 3.5)  # past the node's history of first messages

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import rclpy
+from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
@@ -49,6 +50,12 @@ def odometry(t: float) -> Odometry:
     message = Odometry()
     message.twist.twist.linear.x, message.twist.twist.angular.z = _wave(t, 0.4), _wave(t, 0.6)
     message.pose.pose.position.x, message.pose.pose.position.y = _wave(t, 0.2), _wave(t + 1, 0.2)
+    return message
+
+
+def command(t: float) -> TwistStamped:
+    message = TwistStamped()
+    message.twist.linear.x, message.twist.angular.z = _wave(t, 0.4, 0), _wave(t, 1.0, 0)
     return message
 
 
@@ -126,6 +133,10 @@ class Bench:
         self._cleanup.callback(stop, process)
         self._processes.append(process)
         return process
+
+    def is_learning(self, namespace: str) -> bool:
+        """Whether the nexting node there has its kernels, and no longer echoes."""
+        return self.node.count_publishers(f"{namespace}/nexting/alarms") > 0
 
     def wait_for(self, condition: Callable[[], object], timeout: float = 120) -> None:
         deadline = time.monotonic() + timeout

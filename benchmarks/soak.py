@@ -31,6 +31,7 @@ def main() -> None:
             live.NEXTING_NODE, "/soak", trigger="imu", rate=1000, checkpoint=checkpoint
         )
         bench.wait_for(lambda: all(s.publisher.get_subscription_count() for s in (imu, *others)))
+        bench.wait_for(lambda: bench.is_learning("/soak"))
         bench.play([imu, *others], 5)
         bench.drain(answers)
 
