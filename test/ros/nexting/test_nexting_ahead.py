@@ -68,6 +68,8 @@ def test_it_finds_the_commands_makes_up_for_the_delay_and_follows_a_plan(ros):
     while not (cart.now and paths and previews):
         assert node.poll() is None, node.output
         cart.drive(0.0, waits=False)
+    connect(ros, cart.odom)  # an answer still on its way would let the clock run ahead for good
+    ros.spin(0.2)
     for command in np.repeat(np.random.default_rng(0).uniform(0, 1, 140), 5):
         cart.drive(command)
 
@@ -101,7 +103,7 @@ def test_it_finds_the_commands_makes_up_for_the_delay_and_follows_a_plan(ros):
     assert forecast_after(plan("/cmd_vel.linear.x", (0, math.nan))) == pytest.approx(0.9, abs=0.1)
     ros.wait_for(lambda: "must be a finite number" in health["plan"].message)
     assert "ignoring a plan: point 0 has nan for /cmd_vel.linear.x" in node.output
-    assert forecast_after(None, 40) == pytest.approx(usual, abs=0.15)
+    assert 0.1 < forecast_after(None, 40) < usual + 0.15  # it may learn that 0.2 is held
     assert health["/cmd_vel"].level == health["/cmd_vel"].OK
 
 
