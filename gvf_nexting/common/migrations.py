@@ -73,7 +73,22 @@ def _forecaster_3(state: State) -> State:
         f"joint.basis.{name}" for name in ("weights", "traces", "gain", "by_gvf", "by_discount")
     ]
     learned |= dict.fromkeys([*new, "inputs", "novelty"])
+    if learned["learners0.gain"].shape[1] == 16:
+        learned |= _with_all_features(learned)
     return {**state, "version": 4, "learned": learned, "what_if": None}
+
+
+def _with_all_features(learned: State) -> State:
+    """Past 256 signals the first learner had 16 of its 48 features. The others join it gently."""
+    tables = {name: learned[f"learners0.{name}"] for name in ("weights", "traces", "gain")}
+    grown = {name: np.insert(table, [16] * 32, 0, axis=1) for name, table in tables.items()}
+    covariances = np.tile(np.eye(49, 48, dtype=np.float32) / 4000, (len(grown["gain"]), 1, 1))
+    covariances[:, :16, :16] = learned["learners0.covariances"][:, :16]
+    squares = learned["learners0.squares"]
+    alike = [5, 5, 0, 3, 0, 3, 4, 0, *[4] * 4, *[3] * 8, *[0] * 12]  # in size, to each new feature
+    sizes = np.maximum(squares[:, alike], learned["features"][:, 16:] ** 2)
+    grown |= {"covariances": covariances, "squares": np.hstack([squares, sizes])}
+    return {f"learners0.{name}": table for name, table in grown.items()}
 
 
 def _horde_1(state: State) -> State:

@@ -212,8 +212,12 @@ class Forecaster(Saveable):
 
     def reset(self) -> None:
         """Forget everything."""
+        self._start()
+
+    def _start(self, n_groups: int | None = None) -> None:
         wraps = np.isin([*self.signals, *self.inputs], self.angles)
-        self._engine = engine.new_engine(len(self.signals), wraps, self.max_horizon * self.rate)
+        max_steps = self.max_horizon * self.rate
+        self._engine = engine.new_engine(len(self.signals), wraps, max_steps, n_groups)
         self._advance, self._ask = engine.bind(self._engine)
         bins = tuple(self._engine.readout.horizon_bins["ticks"][0].tolist())
         self._what_if = (
@@ -255,7 +259,9 @@ class Forecaster(Saveable):
 
     @classmethod
     def _restored(cls, state: State) -> "Forecaster":
-        forecaster = cls(**state["settings"])
+        forecaster, n_groups = cls(**state["settings"]), len(state["learned"]["joint.weights"])
+        if n_groups != len(forecaster._engine.joint.covariances):
+            forecaster._start(n_groups)
         forecaster.learning, forecaster.steps = state["learning"], int(state["steps"])
         restore(tables.learned(forecaster._engine), state["learned"])
         if forecaster._what_if and state["what_if"]:

@@ -155,16 +155,12 @@ def test_widened_keeps_what_each_signal_learned(rows):
     assert np.isfinite(wider.run(rows[600:, [3, 2, 0]])).all()
 
 
-def test_widening_into_a_large_model_keeps_the_forecasts_good():
-    wave, names = np.sin(np.arange(700)[:, None] / 7), [str(s) for s in range(300)]
-    forecaster = Forecaster(names[:1], 1, [10])
-    forecaster.run(wave[:600])
-    rows = np.hstack([wave[600:], np.zeros((100, 299))])
-    widened, fresh = (
-        np.abs(each.run(rows)[:30, 0, 0] - wave[610:640, 0]).mean()
-        for each in (forecaster.widened(names), Forecaster(names, 1, [10]))
+def test_a_signal_is_forecast_among_hundreds_exactly_as_among_a_few():
+    waves = np.sin(np.arange(120)[:, None] / np.linspace(2, 9, 288))
+    few, many = (
+        Forecaster([str(s) for s in range(n)], 1, [5]).run(waves[:, :n]) for n in (32, 288)
     )
-    assert widened < fresh / 2
+    assert_array_equal(many[..., :32], few)
 
 
 @pytest.mark.parametrize("n_signals", [33, 300])

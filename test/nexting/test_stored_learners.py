@@ -32,9 +32,7 @@ def test_a_stored_learner_carries_on(kind, name, expected):
     for version in range(1, kind.VERSION + 1):
         learner = kind.load(STORED / f"{name}-{version}.npz")
         np.testing.assert_equal(as_bytes(learner.state()), as_bytes(newest.state()))
-        # The Forecaster's blend has gained candidates, which move its forecasts a little.
-        slack = 5e-3 if kind is Forecaster else 0
-        np.testing.assert_allclose(carry_on(learner), expected, rtol=1e-4, atol=slack)
+        np.testing.assert_allclose(carry_on(learner), expected, rtol=1e-4)
 
 
 def test_the_first_forecaster_keeps_every_weight():
@@ -44,6 +42,19 @@ def test_the_first_forecaster_keeps_every_weight():
     assert len(names) == 8
     for name in names:
         np.testing.assert_array_equal(learned[name], stored[name])
+
+
+def test_a_first_forecaster_of_257_signals_keeps_its_weights_and_gains_features():
+    path, t = STORED / "forecaster-large-1.npz", np.arange(1000, 1040)[:, None]
+    stored, forecaster = storage.load(path, "forecaster", 1)["learned"], Forecaster.load(path)
+    forecaster = Forecaster.from_state(forecaster.state())
+    learned = forecaster.state()["learned"]
+    assert learned["learners0.weights"].shape[1] == 48
+    np.testing.assert_array_equal(learned["learners0.weights"][:, :16], stored["learners0.weights"])
+    np.testing.assert_array_equal(learned["joint.weights"], stored["joint.weights"])
+    forecasts = forecaster.run(np.pad(np.sin(t / 7), ((0, 0), (0, 256))))
+    assert forecasts[0, 0, 0] == pytest.approx(-0.228843, rel=1e-4)  # as release 0.1.0 went on
+    np.testing.assert_allclose(forecasts[:, 0, :1], np.sin((t + 10) / 7), atol=0.03)
 
 
 def as_bytes(state):

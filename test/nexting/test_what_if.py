@@ -100,7 +100,7 @@ def test_slow_commands_and_slow_or_lost_readings(every, lost):
     heard[t % 5 > 0, 1] = np.nan
     heard[(t % every > 0) | (np.random.default_rng(4).random(5000) < lost), 0] = np.nan
     errors, _ = misses(new(), rows, 3000, heard)
-    assert (rms(errors)[2:] < 0.12 * rms(rows[10:, 0] - rows[:-10, 0])).all()
+    assert (rms(errors)[2:] < 0.1 * rms(rows[10:, 0] - rows[:-10, 0])).all()
 
 
 def test_taught_under_feedback_it_knows_what_a_command_causes():

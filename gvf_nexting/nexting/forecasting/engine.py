@@ -61,13 +61,13 @@ class Engine(NamedTuple):
     work: Array
 
 
-def new_engine(n_signals: int, wraps: Array, max_steps: float) -> Engine:
+def new_engine(n_signals: int, wraps: Array, max_steps: float, n_groups: int | None) -> Engine:
     """`wraps` marks the angles among all columns; `max_steps` is the longest horizon."""
     bins = blend.bin_horizons(max_steps)
     return Engine(
         ThreadShare(True, 0, n_signals),
         readout.new_readout(n_signals, wraps, bins),
-        joint.new_joint(n_signals, len(wraps), bins[-1]),
+        joint.new_joint(n_signals, len(wraps), bins[-1], n_groups),
         tuple(learners.new_learners(config, bins[-1], n_signals) for config in learners.CONFIGS),
         np.zeros(n_signals, features.HISTORY),
         np.zeros(n_signals, SURPRISE),

@@ -14,7 +14,7 @@ from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.basis import spread_discounts
 from gvf_nexting.nexting.forecasting.features import N_CROSS_SIGNAL, standardise
-from gvf_nexting.nexting.forecasting.learners import LARGE_MODEL_SIGNALS, familiarity
+from gvf_nexting.nexting.forecasting.learners import familiarity
 from gvf_nexting.nexting.readings import NEGLIGIBLE
 from gvf_nexting.nexting.td import dense
 from gvf_nexting.nexting.td.dense import Bank, dot, forget, predictions, step
@@ -22,7 +22,6 @@ from gvf_nexting.nexting.td.gain import new_covariances, update_gain
 from gvf_nexting.nexting.td.simd import whole_lines
 
 _GROUP_SIZE = 32  # signals that inform each other; a signal's cost grows in step with it
-_LARGE_MODEL_GROUP_SIZE = 12  # the same, past LARGE_MODEL_SIGNALS
 DISCOUNTS = (0.0, 0.7, 0.92, 0.98)  # higher ones tell of a later future, and are noisier
 PAIRS, MAX_TICKS = 8, 200.0  # of the basis, as in LearnerConfig
 UNIT = N_CROSS_SIGNAL + 2 * PAIRS  # a signal is told its predictions, its GVFs, and last their unit
@@ -45,9 +44,11 @@ def basis_discounts(max_steps: float) -> Array:
     return spread_discounts(min(max_steps, MAX_TICKS), PAIRS).astype(np.complex64)
 
 
-def new_joint(n_signals: int, n_columns: int, max_steps: float) -> JointLearner:
-    is_large = n_signals > LARGE_MODEL_SIGNALS
-    n_groups = -(-n_signals // (_LARGE_MODEL_GROUP_SIZE if is_large else _GROUP_SIZE))
+def new_joint(
+    n_signals: int, n_columns: int, max_steps: float, n_groups: int | None
+) -> JointLearner:
+    """A stored learner keeps its `n_groups`; a new one has as few as will do."""
+    n_groups = n_groups or -(-n_signals // _GROUP_SIZE)
     size = -(-n_signals // n_groups)
     n_features = 1 + _PER_COLUMN * (size + n_columns - n_signals)
     padded = whole_lines(n_features, np.float32)

@@ -60,8 +60,6 @@ _SHAPE = LearnerConfig(  # of the signal, whatever its size just now
 )
 CONFIGS = (_WHOLE_PAST, _PRESENT_REGIME, _SHAPE)
 N_LEARNERS = len(CONFIGS)
-LARGE_MODEL_SIGNALS = 256  # more get smaller learners; higher is more exact, and overflows caches
-_LARGE_MODEL_FEATURES = 16  # the most that those keep; likewise
 _USUAL_LEVERAGE = 0.35  # past it a forecast shrinks; higher trusts unfamiliar features more
 _NOISE_MEMORY = 30.0  # ticks; higher discounts a burst less, and for longer
 _DIVERGED = 1e9  # a value past this restarts its learner; no sum of clipped changes is near it
@@ -85,8 +83,6 @@ def discounts_of(config: LearnerConfig, max_steps: float) -> Array:
 def new_learners(config: LearnerConfig, max_steps: float, n_signals: int) -> Learners:
     if config.max_ticks == np.inf:  # it must remember a few of its longest returns
         config = config._replace(memory=max(config.memory, 2.0 * max_steps))
-    if n_signals > LARGE_MODEL_SIGNALS:
-        config = config._replace(n_features=min(config.n_features, _LARGE_MODEL_FEATURES))
     n, discounts = config.n_features, discounts_of(config, max_steps)
     return Learners(
         config,

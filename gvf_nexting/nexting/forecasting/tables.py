@@ -1,7 +1,5 @@
 """What an engine has learned, as named arrays. The names are keys in stored files."""
 
-import numpy as np
-
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.nexting.forecasting.engine import Engine
 from gvf_nexting.nexting.forecasting.joint import JointLearner
@@ -20,18 +18,9 @@ def learned(engine: Engine) -> dict[str, Array]:
 
 
 def copy_signals(old: Engine, new: Engine, signals: list[int], places: list[int]) -> None:
-    """Copy what belongs to each of these signals alone into its place in another engine.
-
-    Across LARGE_MODEL_SIGNALS the first learner changes size, and keeps only its features' scales.
-    """
-    source, target = _by_signal(old), _by_signal(new)
-    n_features = new.learners[0].config.n_features
-    if n_features != old.learners[0].config.n_features:
-        source = {name: table for name, table in source.items() if "learners0" not in name}
-        source["learners0.squares"] = np.take(
-            old.learners[0].squares, range(n_features), axis=1, mode="clip"
-        )
-    for name, table in source.items():
+    """Copy what belongs to each of these signals alone into its place in another engine."""
+    target = _by_signal(new)
+    for name, table in _by_signal(old).items():
         target[name][places] = table[signals]
 
 
