@@ -49,6 +49,7 @@ class LocalWorldValues:
         self.targets, self.costs = targets.ravel(), costs.ravel()
         self.learned: dict[int, ActionValues] = {}
         self.inferred: dict[int, Transition] = {}
+        self.fallible: set[int] = set()  # the actions that may end elsewhere than they aim
         self._inference = inference
         self._actions = actions = np.flatnonzero(self.targets >= 0)
         self._imagined = Dynamics.of(
@@ -65,6 +66,9 @@ class LocalWorldValues:
             self.inferred[pair] = Transition(reward, goals[found], chances)
         else:
             self.inferred[pair] = Transition(q[0], goals[:1], np.ones(1))
+        self.fallible.discard(pair)
+        if (self.inferred[pair].successors != goals[0]).any():
+            self.fallible.add(pair)
 
     def observe(self, tries: Iterable[tuple[int, float, int, float]]) -> None:
         """Learn from tries at one time: (pair, reward, next state, 1 / step size) for each."""

@@ -170,12 +170,7 @@ class Experience:
 
     def doors(self) -> Indices:
         """The actions that may fail, for a reason that the lidar can see."""
-        pairs = [
-            pair
-            for pair, (_, successors, _) in self.wvf.inferred.items()
-            if not self.evidence[pair].felt and (successors != self.wvf.targets[pair]).any()
-        ]
-        return np.array(pairs, np.int64)
+        return np.array([i for i in self.wvf.fallible if not self.evidence[i].felt], np.int64)
 
     def doubts(self) -> Floats:
         """For each action, the chance given to its hindrance having gone since it was last met."""
@@ -240,13 +235,13 @@ class Experience:
         """No robot drives from centre to centre, so a stretch counts for each action along it."""
         assert self.graph
         tries, slow = [], pace > 1
-        for pair, aside, cosine in zip(*self.graph.alongside(middle, heading, length), strict=True):
+        near = self.graph.alongside(middle, heading, length, BERTH if slow else BESIDE)
+        for pair, aside, cosine in zip(*near, strict=True):
             if cosine > ALIGNED:
                 source = Source.OWN if aside < OWN else Source.BESIDE
             else:
                 source = Source.ACROSS if cosine > -ALIGNED else Source.OPPOSITE
-            reaches = aside < BERTH if slow else aside < BESIDE and cosine > ALIGNED
-            known = self.evidence.get(pair)
+            reaches, known = slow or cosine > ALIGNED, self.evidence.get(pair)
             if reaches and pair not in except_for and source >= (known.source if known else 0):
                 reward, share = -pace * self.wvf.costs[pair], 1.0 if source == Source.OWN else HINT
                 tries.append(Try(int(pair), reward, self.wvf.targets[pair], weight * share, source))

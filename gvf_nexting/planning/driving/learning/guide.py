@@ -54,8 +54,8 @@ class Guide:
         self._tried: set[int] = set()
         self._time = math.inf  # of the last news
         self._goals: dict[int, float] = {}  # the reward for stopping in each
-        self._route = np.empty(0, np.int64)
-        self._retried: set[int] = set()  # the actions that only doubt has put on a route
+        self._route, self._costs = np.empty(0, np.int64), experience.wvf.costs
+        self._retried = np.empty(0, complex)  # the hindrances that only doubt has put on a route
         self._due = math.nan  # when a trip that is a retry would have ended, had it not been one
         self._disappointed = False
 
@@ -76,7 +76,9 @@ class Guide:
             costs[pair] = costs[pair] if closed[pair] else cost
         route = wvf.route(state, task, costs) if state >= 0 else None
         if now is not None:
-            self._goals, self._time = task, min(self._time, now)
+            if self._goals and self._goals.keys() != task.keys():
+                self._charge_retry(start, now)
+            self._goals, self._costs, self._time = task, costs, min(self._time, now)
             route = route if route is None else self._consider_retry(route, state, costs, now)
             self._route = self._route[:0] if route is None else route
         if route is None:  # regions are coarse, so the grid may yet find a way
@@ -108,6 +110,8 @@ class Guide:
             if self._failures and self._is_committed(event.end, failing):
                 self._end_failures(event.end, event.time)
             slow = event.seconds > (1 + 2 * NOISE) * self.experience.usual_pace * event.expected
+            if self._disappointed and not (slow or self._failures):
+                self._charge_retry(event.end, event.time)
             return slow and self._find_slow(event.end)
         if isinstance(event, Overdue):
             return self._find_slow(event.position)
@@ -117,6 +121,7 @@ class Guide:
             pairs = self._actions_at(event.contact, event.heading)
             return self._fail(Failure(pairs, event.contact, began, felt=True))
         self._end_failures(event.position, event.time)
+        self._charge_retry(event.position, event.time)
         # Slow ground that it turned back from counts too, or only the good days would.
         untried = self._slow.keys() - self._tried
         self.experience.learn_costs({pair: self._slow[pair] for pair in untried})
@@ -156,7 +161,8 @@ class Guide:
         """Go on with a trip that began on another map of this place, as SLAM makes them."""
         graph, old = self.graph, earlier.graph
         self.stalls, self._time = earlier.stalls, earlier._time
-        self._due, self._disappointed = earlier._due, earlier._disappointed
+        self._retried, self._due = earlier._retried, earlier._due
+        self._disappointed = earlier._disappointed
         for failure in earlier._failures:
             ends = zip(old.starts[failure.pairs], old.ends[failure.pairs], strict=True)
             pairs = {graph.pair_of(graph.state_at(a), graph.state_at(b)) for a, b in ends} - {-1}
@@ -175,24 +181,36 @@ class Guide:
         slow = np.array(list(known.keys() - self._slow.keys()), np.int64)
         ahead = np.intersect1d(slow, self._route)
         ahead = ahead[np.abs(graph.starts[ahead] - position) < 1.5 * WIDTH]
+        ends_retry = self._end_retry(np.array([position]))
         if not len(ahead):
-            return False
+            return ends_retry
         steps = graph.ends - graph.starts
         onward = (steps[slow] * steps[ahead].sum().conjugate()).real > 0
         near = np.abs(graph.starts[slow] - position) < SAME_PATCH
         self._slow |= {pair: known[pair] for pair in slow[onward & near].tolist()}
-        self._end_retry(ahead)
         return True
 
     def _fail(self, failure: Failure) -> bool:
         failing = [pair for earlier in self._failures for pair in earlier.pairs]
         self._failures.append(failure._replace(pairs=np.setdiff1d(failure.pairs, failing)))
-        return self._end_retry(failure.pairs)
+        return self._end_retry(self.graph.middles[failure.pairs])
 
-    def _end_retry(self, hindered: Indices) -> bool:
-        still_there = not self._retried.isdisjoint(hindered.tolist())
-        self._disappointed |= still_there
-        return still_there
+    def _end_retry(self, hindered: Points) -> bool:
+        """True on first finding that what is being retried is still there."""
+        if self._disappointed:
+            return False
+        self._disappointed = bool((np.abs(self._retried[:, None] - hindered) < SAME_DOOR).any())
+        return self._disappointed
+
+    def _charge_retry(self, position: complex, now: float) -> None:
+        """Its loss is known only once the hindrance is behind, and is paid off before the next."""
+        experience, state = self.experience, self.graph.state_at(position)
+        due, self._due = self._due, math.nan
+        if not self._disappointed or math.isnan(due) or state < 0:
+            return
+        if (route := experience.wvf.route(state, self._goals, self._costs)) is not None:
+            loss = now + self._costs[route].sum() / experience.usual_speed - due
+            experience.retry_after = experience.clock + loss / RETRY_SHARE
 
     def _is_committed(self, position: complex, failing: set[int]) -> bool:
         """Whether the robot would now go on even if it had not found those ways closed."""
@@ -206,10 +224,6 @@ class Guide:
     def _consider_retry(self, best: Indices, state: int, costs: Floats, now: float) -> Indices:
         """Another route, if its doubts times what it might save outweigh what it might lose."""
         experience, wvf = self.experience, self.experience.wvf
-        arrival = now + costs[best].sum() / experience.usual_speed
-        if self._disappointed and not math.isnan(self._due):
-            experience.retry_after = experience.clock + (arrival - self._due) / RETRY_SHARE
-            self._due = math.nan
         if self._disappointed or experience.clock < experience.retry_after:
             return best
         relief = experience.doubts() * np.maximum(costs - wvf.costs, 0.0)
@@ -217,10 +231,12 @@ class Guide:
         hopeful = wvf.route(state, self._goals, costs - relief)
         if hopeful is None or costs[hopeful].sum() <= costs[best].sum() + 1e-6:
             return best
-        self._retried |= set(np.setdiff1d(hopeful, best).tolist())
-        self._due = arrival if math.isnan(self._due) else self._due
+        doubted = np.setdiff1d(hopeful[relief[hopeful] > 0], best)
+        self._retried = np.union1d(self._retried, self.graph.middles[doubted])
+        if math.isnan(self._due):
+            self._due = now + costs[best].sum() / experience.usual_speed
         return hopeful
 
     def _actions_at(self, point: complex, heading: complex) -> Indices:
-        pairs, aside, cosines = self.graph.alongside(point, heading, WIDTH)
-        return pairs[(aside < BESIDE) & (cosines > ALIGNED)]
+        pairs, _, cosines = self.graph.alongside(point, heading, WIDTH, BESIDE)
+        return pairs[cosines > ALIGNED]

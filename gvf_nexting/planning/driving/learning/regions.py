@@ -15,6 +15,7 @@ from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
 
 WIDTH = 1.0  # metres; wider regions learn from fewer trips, and place a hindrance less well
 WAY_ROUND = 1.5  # metres: obstacles that add more than this to an action have closed it
+FRINGE = 0.05  # metres beyond the passable floor that still belong to a region
 
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.int32]
@@ -43,6 +44,9 @@ class RegionGraph:
         self.middles[self.targets.ravel() >= 0] = middles
         lengths = np.abs(self.middles - self.starts) + np.abs(self.ends - self.middles)
         self.lengths = np.where(self.targets.ravel() < 0, WIDTH, lengths)
+        # A plan with no margin may use the cells along a wall, and must not dodge its tolls there.
+        fringe = 2 * math.ceil(FRINGE / occupancy.resolution) + 1
+        np.copyto(self._labels, ndimage.maximum_filter(self._labels, fringe), where=~passable)
 
     def state_at(self, point: complex) -> int:
         """The region that holds the point, or else the nearest within half a width, or else -1."""
@@ -64,18 +68,18 @@ class RegionGraph:
         return state * self.targets.shape[1] + int(found[0]) if exists else -1
 
     def alongside(
-        self, middle: complex, heading: complex, length: float
+        self, middle: complex, heading: complex, length: float, reach: float
     ) -> tuple[Indices, Floats, Floats]:
         """The actions level with a stretch of driving, how far aside each is, and its cosine."""
         states = np.array([self.state_at(middle)])
-        for _ in range(2):
+        for _ in range(math.ceil(reach / WIDTH)):
             states = np.union1d(states, self.targets[states[states >= 0]])
         states, n_actions = states[states >= 0], self.targets.shape[1]
         pairs = (states[:, None] * n_actions + np.arange(n_actions))[self.targets[states] >= 0]
         starts, ends = self.starts[pairs], self.ends[pairs]
         offsets = (self.middles[pairs] - middle) / heading
         cosines = np.cos(np.angle((ends - starts) / heading))
-        level = np.abs(offsets.real) <= length / 2
+        level = (np.abs(offsets.real) <= length / 2) & (np.abs(offsets.imag) < reach)
         level[level] = self._in_sight(self.middles[pairs[level]], np.array([middle]))
         return pairs[level], np.abs(offsets.imag[level]), cosines[level]
 
