@@ -225,17 +225,16 @@ class Router:
                 tight = self._route(layers.tight, goals, pose, obstacles, now)
                 if route is None or _is_detour(route, tight, pose):
                     route = tight
-            if last and self._turns_back(layers.tight, last, route, pose):
+            # With no other way the robot waits, and that is a slow attempt, not a failed one.
+            if last and route and self._turns_back(layers.tight, last, route, pose):
                 with suppress(NoPath):  # that was a retry, and it ends here
                     return self._route(layers, goals, pose, obstacles, now)
         return route
 
-    def _turns_back(self, layers: Layers, last: Route, route: Route | None, pose: Pose) -> bool:
+    def _turns_back(self, layers: Layers, last: Route, route: Route, pose: Pose) -> bool:
         """Count a failed attempt if obstacles have closed the last route. True after a retry."""
         sample, first = self._motion.latest, last.nearest(pose.position)
-        if not (sample and self._settings.learning) or (
-            route and not _is_detour(route, last, pose)
-        ):
+        if not (sample and self._settings.learning and _is_detour(route, last, pose)):
             return False
         passable = layers.planner.passable
         rows, cols = layers.base.cell_of(last.points[first:])

@@ -111,8 +111,8 @@ class Trip:
 
     def _follow(self, sample: Sample) -> Command:
         if self.follower is None:
-            self._recorder.discard()
             if self._answer is None:
+                self._recorder.discard()
                 self.status = Status(State.PLANNING)
             else:
                 state = State.FAILED if self._answer.final else State.WAITING
