@@ -1,6 +1,6 @@
 """What the navigator's world value function learns, against fixed habits and two rivals.
 
-    python benchmarks/learning.py DATA_FOLDER
+    python benchmarks/learning.py DATA_FOLDER [--ideal]
 
 Times are simulated and everything is seeded. Every goal is new.
 """
@@ -9,23 +9,26 @@ import argparse
 import copy
 import time
 from collections import Counter, defaultdict
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from learning_worlds import CASES, LONG, halls, lay, scattered
-from navigation import drive_legs, table
+from ideal_robot import glide
+from learning_worlds import CASES, LONG, halls, lay, least_seconds, scattered
+from navigation import drive_leg, table
 from navigation_worlds import load_maps, world_of
 
 from gvf_nexting import Navigator, PlannerSettings
 from gvf_nexting.planning.driving.learning import experience
 from gvf_nexting.planning.world.local import LocalWorldValues, Transition
-from gvf_nexting.sim.robot import Body, Lidar, Robot
+from gvf_nexting.sim.robot import Lidar, Robot
+from gvf_nexting.sim.trips import drive
 from gvf_nexting.sim.world import Barrier
 
-PRACTICE, TESTS = 10, 30
-SETTINGS, BODY = {"control_rate": 10.0}, {}  # the command line adds to them
+PRACTICE, TESTS, ON_A_MAP = 10, 30, 50
+CONTROL_RATE = 5.0  # Hz: enough at 0.22 m/s, and a quarter of the default's steps to simulate
+NEED_A_CONTROLLER = "people half the time", "glass"
 
 
 class Counted(LocalWorldValues):
@@ -59,43 +62,45 @@ def schedule(site, trips, seed):
 
 
 def navigator_for(occupancy, **settings):
-    navigator = Navigator(PlannerSettings(**SETTINGS | settings))
+    navigator = Navigator(PlannerSettings(control_rate=CONTROL_RATE, **settings))
     navigator.set_map(occupancy)
     navigator.work()
     return navigator
 
 
-def run(site, start, trips, navigator, seed):
+def run(site, start, trips, navigator, seed, clock=0.0):
     """For each trip: seconds, those promised, arrival, and how far north it went."""
-    robot, rows = Robot(world_of(site.occupancy), start, seed, Body(**BODY), Lidar(beams=180)), []
-    if not callable(navigator) and (last := navigator._motion.latest):  # it goes on where it was
-        robot.time, robot.odometry = last.time + 0.1, last.wheels
+    robot, rows = Robot(world_of(site.occupancy), start, seed, lidar=Lidar(beams=180)), []
+    robot.time = clock
+    if last := navigator._motion.latest:  # it goes on where it was
+        robot.time, robot.odometry = last.time + 1 / CONTROL_RATE, last.wheels
         robot.correction = start.compose(last.wheels.inverse())
     for goal, features in trips:
         lay(robot.world, features, robot)
-        (result,) = drive_legs(
-            navigator() if callable(navigator) else navigator, robot, [goal], 1500
-        )
+        result = drive_leg(navigator, robot, goal, 1500.0, glide if options.ideal else drive)
         rows.append((result.seconds, result.predicted, result.arrived, result.track[:, 1].max()))
     return np.array(rows)
 
 
 @cache
-def long_way(seed):
-    site = halls(None, short=False)
-    _, trips = schedule(site, PRACTICE + TESTS, seed)
+def by_habit(short, start, goal, features, seed, clock):
+    """Seconds for a robot that remembers nothing. For the long way, the short one is walled up."""
+    if any(isinstance(each, Barrier) for each in features):  # it would never arrive
+        return np.inf
+    site = halls(None, short)
     navigator = navigator_for(site.occupancy, learning=False)
-    return run(site, trips[PRACTICE - 1][0], trips[PRACTICE:], navigator, seed)
+    ((seconds, _, arrived, _),) = run(site, start, [(goal, features)], navigator, seed, clock)
+    return seconds if arrived else np.inf
 
 
-def better_habit(site, start, trips, seed):
+def better_habit(start, trips, seed):
     """For each direction, the faster of always trying the short way first and never doing so."""
-    habits = [long_way(seed)]
-    if not isinstance(site.hindrances[0].feature, Barrier):  # or it would never arrive
-        afresh = partial(navigator_for, site.occupancy, learning=False)
-        habits.append(run(site, start, trips, afresh, seed))
-    seconds = [np.where(rows[:, 2], rows[:, 0], np.inf) for rows in habits]
-    return sum(min(each[way::2].sum() for each in seconds) for way in (0, 1))
+    seconds = []
+    for index, (goal, features) in enumerate(trips):
+        habits = (True, tuple(features)), (False, ())
+        seconds.append([by_habit(h, start, goal, f, seed, 61.0 * index) for h, f in habits])
+        start = goal
+    return sum(np.sum(seconds[way::2], axis=0).min() for way in (0, 1))
 
 
 def practised(site, start, practice, seed, names):
@@ -139,64 +144,76 @@ def minutes_to_go_back(site, start, navigator, seed):
     return np.inf
 
 
+def compare_in_halls(case, seeds):
+    """Only a door has two outcomes. Elsewhere the three learners are the same."""
+    site, results, habits, back, gap = halls(CASES[case]), defaultdict(list), [], [], 0.0
+    for seed in seeds:
+        start, trips = schedule(site, PRACTICE + TESTS, seed)
+        later = trips[PRACTICE - 1][0], trips[PRACTICE:]
+        habits.append(better_habit(*later, seed))
+        rivals = ["no inference", "counts"] * ("door" in case)
+        learners = practised(site, start, trips[:PRACTICE], seed, rivals)
+        for name, navigator in learners.items():
+            results[name].append(run(site, *later, navigator, seed))
+            gap = max(gap, getattr(navigator._memory.experience.wvf, "largest_gap", 0.0))
+        back.append(minutes_to_go_back(site, trips[-1][0], learners["default"], seed))
+    notes = {
+        "default": f"back in {np.mean(back):.0f} min, at most {max(back):.0f}",
+        "counts": f"chances within {gap:.0e} of those inferred",
+    }
+    for name, runs in results.items():
+        seconds, promised, arrived, _ = np.moveaxis(runs, -1, 0)
+        ratios = seconds.sum() / sum(habits), (seconds.sum(axis=1) / habits).max()
+        figures = [f"{x:.3f}" for x in (*ratios, np.nansum(promised) / seconds.sum())]
+        yield case, name, f"{arrived.sum():.0f}/{arrived.size}", *figures, notes.get(name, "")
+
+
 def report_habits(args):
-    """Only a door or glass has two outcomes. Elsewhere the three learners are the same."""
-    gap = 0.0
-    header = ["arrived", "time over the habit's", "worst seed", "promised over taken"]
-    table("Thirty trips after ten", ["world", "learner", *header, "minutes to go back"], [])
-    for case in args.cases:
-        site, results, habits, back = halls(CASES[case]), defaultdict(list), [], []
-        rivals = ["no inference", "counts"] * ("door" in case and not args.no_rivals)
-        for seed in args.seeds:
-            start, trips = schedule(site, PRACTICE + TESTS, seed)
-            later = site, trips[PRACTICE - 1][0], trips[PRACTICE:]
-            habits.append(better_habit(*later, seed))
-            learners = practised(site, start, trips[:PRACTICE], seed, rivals)
-            for name, navigator in learners.items():
-                results[name].append(run(*later, navigator, seed))
-                gap = max(gap, getattr(navigator._memory.experience.wvf, "largest_gap", 0.0))
-            back.append(minutes_to_go_back(site, trips[-1][0], learners["default"], seed))
-        for name, runs in results.items():
-            seconds, promised, arrived, _ = np.moveaxis(runs, -1, 0)
-            ratios = seconds.sum() / sum(habits), (seconds.sum(axis=1) / habits).max()
-            figures = [f"{x:.3f}" for x in (*ratios, np.nansum(promised) / seconds.sum())]
-            figures.append(", ".join(f"{x:.0f}" for x in back) if name == "default" else "")
-            row = case, name, f"{arrived.sum():.0f}/{arrived.size}", *figures
-            print("| " + " | ".join(row) + " |", flush=True)
-    print(f"\nThe inferred chances differ from the counted ones by at most {gap:.1g}.")
+    cases = [case for case in args.cases if not (args.ideal and case in NEED_A_CONTROLLER)]
+    header = ["arrived", "time over the habit's", "worst seed", "promised over taken", ""]
+    rows = (row for case in cases for row in compare_in_halls(case, args.seeds))
+    table("Thirty trips after ten", ["world", "learner", *header], rows)
+
+
+def compare_on_map(name, occupancy, seed):
+    """Times are compared over the trips that both robots finished."""
+    site = scattered(occupancy, np.random.default_rng(seed))
+    start, trips = schedule(site, ON_A_MAP, seed)
+    off, on, clear_off, clear_on = (
+        run(site, start, each, navigator_for(occupancy, learning=learning), seed)
+        for each in (trips, [(goal, []) for goal, _ in trips])
+        for learning in (False, True)
+    )
+
+    def change(before, after, first=0):
+        both = (before[:, 2] * after[:, 2] > 0) & (np.arange(ON_A_MAP) >= first)
+        return f"{after[both, 0].sum() / before[both, 0].sum() - 1:+.1%}"
+
+    poses, half = [start, *(goal for goal, _ in trips)], ON_A_MAP // 2
+    unavoidable = least_seconds(site, poses) - least_seconds(site._replace(hindrances=[]), poses)
+    return [
+        name,
+        seed,
+        len(site.hindrances),
+        f"{off[:, 2].sum():.0f}, {on[:, 2].sum():.0f}",
+        change(off, on),
+        change(off, on, half),
+        f"{(clear_off[:, 0].sum() + unavoidable) / off[:, 0].sum() - 1:+.0%}",
+        ", ".join(f"{np.nansum(each[:, 1]) / each[:, 0].sum():.2f}" for each in (on, on[half:])),
+        change(clear_off, clear_on),
+    ]
 
 
 def report_maps(args):
-    rows, maps = [], load_maps(args.data)
-    for name in args.maps:
-        site = scattered(maps[name], np.random.default_rng(args.seeds[0]))
-        for each in site, site._replace(hindrances=[]):
-            start, trips = schedule(each, 50, args.seeds[0])
-            off, on = (
-                run(each, start, trips, navigator_for(site.occupancy, learning=learning), 0)
-                for learning in (False, True)
-            )
-            both = (off[:, 2] * on[:, 2]) > 0
-            late = both & (np.arange(50) >= 25)
-            rows.append(
-                [
-                    name,
-                    len(each.hindrances),
-                    f"{off[:, 2].sum():.0f}, {on[:, 2].sum():.0f}",
-                    f"{off[both, 0].mean():.0f}",
-                    *(
-                        f"{on[kept, 0].sum() / off[kept, 0].sum() - 1:+.1%}"
-                        for kept in (both, late)
-                    ),
-                    f"{on[both, 1].sum() / on[both, 0].sum():.3f}",
-                ]
-            )
-    header = ["map", "hindrances", "arrived: off, on", "mean s, off", "with learning", "last 25"]
-    table("Fifty trips to random goals", [*header, "promised over taken"], rows)
+    maps = load_maps(args.data)
+    header = ["map", "seed", "hindrances", "arrived: off, on", "time", "last 25", "told the truth"]
+    header += ["promised over taken: all, last 25", "time with no hindrances"]
+    rows = (compare_on_map(name, maps[name], seed) for name in args.maps for seed in args.seeds)
+    table("Fifty trips to random goals, against learning off", header, rows)
 
 
 def report_cost(args):
-    """Processor time of each `work` that learns or plans, and of the two when they coincide."""
+    """Processor time to learn from each attempt, and to make each plan."""
     occupancy = load_maps(args.data)["nav2_warehouse"]
     site = scattered(occupancy, np.random.default_rng(args.seeds[0]))
     navigator, times = navigator_for(occupancy), defaultdict(list)
@@ -214,7 +231,7 @@ def report_cost(args):
         return patch.object(navigator._router, name, call)
 
     with timed("_learn"), timed("_answer"):
-        run(site, *schedule(site, 30, args.seeds[0]), navigator, 0)
+        run(site, *schedule(site, ON_A_MAP, args.seeds[0]), navigator, 0)
     rows = [
         [label, len(times[name]), *(f"{x:.1f}" for x in np.percentile(times[name], [50, 99, 100]))]
         for label, name in (("learn from an attempt", "_learn"), ("plan", "_answer"))
@@ -233,12 +250,9 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder that holds maps/")
     parser.add_argument("--only", nargs="+", choices=REPORTS, default=list(REPORTS))
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--maps", nargs="+", default=["nav2_warehouse", "den312d"])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[100, 101, 102])
-    parser.add_argument("--no-rivals", action="store_true")
-    parser.add_argument("--speed", type=float, default=0.22, help="m/s")
-    parser.add_argument("--position-noise", type=float, default=0.01, help="of the localiser, m")
+    parser.add_argument("--maps", nargs="+", default=["nav2_depot"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[100])
+    parser.add_argument("--ideal", action="store_true", help="with no controller, which is quick")
     options = parser.parse_args()
-    SETTINGS["max_speed"], BODY["position_noise"] = options.speed, options.position_noise
     for part in options.only:
         REPORTS[part](options)

@@ -1,15 +1,22 @@
 """Seeded worlds whose hindrances change from trip to trip, for the learning benchmark."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from navigation_worlds import ROOM, SPEED, Strip, floor_of, pose_at, with_solid, world_of
+from ideal_robot import ground_speed
+from navigation_worlds import ROOM, floor_of, pose_at, world_of
 
 from gvf_nexting import OccupancyMap, Planner, Pose
 from gvf_nexting.common.errors import NoPath
+from gvf_nexting.planning.grid.moves import COL_STEP, ROW_STEP
 from gvf_nexting.planning.maps import FREE, OCCUPIED
+from gvf_nexting.sim.people import PERIOD, Crowd
 from gvf_nexting.sim.world import Barrier, Box, Disc, Drift, Obstacle, SlowPatch
+
+SPEED = 0.22  # the default max_speed
 
 
 class Hindrance(NamedTuple):
@@ -25,6 +32,19 @@ class Ramp(NamedTuple):
     factor: float = 0.25
 
 
+@dataclass(frozen=True)
+class Strip:
+    """A thin wall, at any angle."""
+
+    centre: complex
+    along: complex
+    length: float
+
+    def contains(self, x, y):
+        local = (x + 1j * y - self.centre) / self.along
+        return (np.abs(local.real) <= self.length / 2) & (np.abs(local.imag) <= 0.06)
+
+
 class Site(NamedTuple):
     occupancy: OccupancyMap
     hindrances: list[Hindrance]
@@ -34,7 +54,8 @@ class Site(NamedTuple):
 def lay(world, features, robot):
     """Make these the world's features."""
     ramps = [each for each in features if isinstance(each, Ramp)]
-    world.features[:] = [each for each in features if not isinstance(each, Ramp)]
+    world.features[:] = [each for each in features if not isinstance(each, Ramp | Crowd)]
+    world.crowd = next((each for each in features if isinstance(each, Crowd)), None)
     world._paint()
 
     def speed_factor(x, y):
@@ -43,6 +64,14 @@ def lay(world, features, robot):
         return min([type(world).speed_factor(world, x, y), *up])
 
     world.speed_factor = speed_factor
+
+
+def loiterers(*xs, y=1.4):
+    """People who step out of the side of a corridor, stand in it for 4 to 12 s, and step back."""
+    rng, times = np.random.default_rng(0), np.arange(0.0, 600.0, PERIOD)
+    spells = rng.uniform((6, 1.5, 4, 1.5), (14, 1.5, 12, 1.5), (len(xs), 50, 4))
+    ys = [np.interp(times, each.cumsum(), np.tile([0, y, y, 0], 50)) for each in spells]
+    return Crowd(xs + 1j * np.transpose(ys))
 
 
 # Two halls. The short corridor has a dog-leg, which hides its middle from both forks.
@@ -56,6 +85,7 @@ CASES = {
     "door shut 9 in 10": Hindrance(Obstacle(DOOR), 0.9),
     "ramp": Hindrance(Ramp(MIDDLE, 1)),
     "crowd half the time": Hindrance(SlowPatch(MIDDLE, 0.2), 0.5),
+    "people half the time": Hindrance(loiterers(5.7, 7.0), 0.5),
     "carpet": Hindrance(SlowPatch(MIDDLE, 0.25)),
     "drift": Hindrance(Drift(MIDDLE, (-0.16, 0.06))),
     "glass": Hindrance(Barrier(DOOR)),
@@ -111,6 +141,36 @@ def scattered(occupancy, rng, count=6):
     floor = floor_of(with_solid(occupancy, solid))
     floor = floor[np.abs((floor @ [1, 1j])[:, None] - np.array(taken)).min(axis=1) > 3.0]
     return Site(occupancy, hindrances, lambda _, rng: pose_at(floor[rng.integers(len(floor))], rng))
+
+
+def least_seconds(site, poses):
+    """Of driving from pose to pose, for a planner that is told every hindrance from the start.
+
+    A door that is mostly shut is taken as a wall, and a crowd as its mean slowness.
+    """
+    world, pace = world_of(site.occupancy), np.ones((*site.occupancy.shape, 8), np.float32)
+    ways = np.exp(1j * np.arctan2(ROW_STEP, COL_STEP))
+    for feature, chance in site.hindrances:
+        if isinstance(feature, SlowPatch):
+            pace[world.cells(feature.area)] = 1 + chance * (1 / feature.factor - 1)
+        elif isinstance(feature, Ramp):
+            uphill = (ways / feature.uphill).real > 0
+            pace[world.cells(feature.area)] = np.where(uphill, 1 / feature.factor, 1.0)
+        elif isinstance(feature, Drift):
+            drift = complex(*feature.velocity) / ways
+            pace[world.cells(feature.area)] = np.maximum(SPEED / ground_speed(SPEED, drift), 1.0)
+    doors = [each.feature for each in site.hindrances if isinstance(each.feature, Obstacle)]
+    told = Planner(with_solid(site.occupancy, doors), robot_radius=0.23, speed=SPEED)
+    rows, cols = np.nonzero((pace != 1).any(axis=2))
+    told.set_pace(rows, cols, pace[rows, cols])
+    return sum(told.plan(a[:2], b[:2]).times[-1] for a, b in pairwise(poses))
+
+
+def with_solid(occupancy, features):
+    world, cells = world_of(occupancy), occupancy.cells.copy()
+    for feature in features:
+        cells[world.cells(feature.area)] = OCCUPIED
+    return replace(occupancy, cells=cells)
 
 
 def _xy(point):

@@ -4,28 +4,18 @@ Everything here is chosen from the map and the truth alone, before any robot dri
 """
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from gvf_nexting.common.errors import NoPath
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.map_files import read_map
 from gvf_nexting.planning.maps import FREE, OCCUPIED, OccupancyMap
 from gvf_nexting.planning.planner import Planner
-from gvf_nexting.sim.world import Barrier, Disc, Drift, Obstacle, SlowPatch, World
+from gvf_nexting.sim.world import Disc, Obstacle, World
 
-SPEED = 0.22
 ROOM = 0.27  # a goal counts as reachable if a disc of this radius can get there
 GAME_MAP_CELL = 12  # Moving AI maps have no scale: a cell, and so a door, becomes 0.6 m
-
-ZONE_RADIUS = 1.5
-NOVELTY = 0.5  # metres from every earlier goal
-PATCH_RADIUS, PATCH_FACTOR = 1.25, 0.25
-DRIFT_RADIUS, DRIFT_SPEED = 1.5, 0.2
-BARRIER_LENGTH = 2.4
-MAX_DETOUR = 1.4
 
 
 def load_maps(folder):
@@ -47,13 +37,6 @@ def world_of(occupancy, features=()):
     for feature in features:
         world.add(feature)
     return world
-
-
-def with_solid(occupancy, features):
-    world, cells = world_of(occupancy), occupancy.cells.copy()
-    for feature in features:
-        cells[world.cells(feature.area)] = OCCUPIED
-    return replace(occupancy, cells=cells)
 
 
 def floor_of(occupancy):
@@ -106,80 +89,3 @@ def _all_reachable(planner, points):
     labels, _ = ndimage.label(planner.passable)
     found = labels[planner.map.cell_of(np.array(points))]
     return found[0] > 0 and (found == found[0]).all()
-
-
-@dataclass(frozen=True)
-class Strip:
-    """A thin wall, at any angle."""
-
-    centre: complex
-    along: complex
-    length: float
-
-    def contains(self, x, y):
-        local = (x + 1j * y - self.centre) / self.along
-        return (np.abs(local.real) <= self.length / 2) & (np.abs(local.imag) <= 0.06)
-
-
-@dataclass(frozen=True)
-class Scenario:
-    occupancy: OccupancyMap
-    feature: SlowPatch | Drift | Barrier
-    poses: list  # the start, then goals on alternate sides of the feature
-
-    def truth(self):
-        """The map for a navigator that is told to keep off the feature."""
-        return with_solid(self.occupancy, [self.feature])
-
-
-def scenario(occupancy, kind, trips, rng):
-    """Two zones 7 to 10 m apart, and a feature between them that has a way round it."""
-    planner, floor = Planner(occupancy, robot_radius=ROOM), floor_of(occupancy)
-    for _ in range(500):
-        route = draw_route(planner, floor, floor[rng.integers(len(floor))], rng, 7.0, 10.0)
-        if route is None:
-            continue
-        middle = len(route.points) // 2
-        centre = complex(*route.points[middle])
-        heading = complex(*(route.points[middle + 5] - route.points[middle - 5]))
-        feature = _feature(kind, centre, 1j * heading / abs(heading))
-        ends = route.points[[0, -1]]
-        if np.abs(ends @ [1, 1j] - centre).min() < ZONE_RADIUS + DRIFT_RADIUS + 0.3:
-            continue
-        blocked = Planner(with_solid(occupancy, [feature]), robot_radius=ROOM)
-        try:
-            if blocked.plan(*ends).length > MAX_DETOUR * route.length:
-                continue
-        except NoPath:
-            continue
-        zones = [_zone(blocked, floor, end) for end in ends]
-        goals = _novel_goals(zones, trips + 1, rng)
-        if goals:
-            return Scenario(occupancy, feature, [pose_at(goal, rng) for goal in goals])
-    raise RuntimeError(f"this map has no room for a {kind}")
-
-
-def _feature(kind, centre, sideways):
-    if kind == "slow patch":
-        return SlowPatch(Disc(centre.real, centre.imag, PATCH_RADIUS), PATCH_FACTOR)
-    if kind == "drift":
-        velocity = DRIFT_SPEED * sideways
-        return Drift(Disc(centre.real, centre.imag, DRIFT_RADIUS), (velocity.real, velocity.imag))
-    return Barrier(Strip(centre, sideways, BARRIER_LENGTH))
-
-
-def _zone(planner, floor, centre):
-    near = floor[np.linalg.norm(floor - centre, axis=1) < ZONE_RADIUS]
-    seconds = planner.travel_times(centre)[planner.map.cell_of(near)]
-    return near[seconds * SPEED < 1.1 * ZONE_RADIUS]
-
-
-def _novel_goals(zones, count, rng):
-    goals = []
-    for index in range(count):
-        zone = zones[index % 2]
-        if not len(zone):
-            return None
-        goals.append(zone[rng.integers(len(zone))])
-        zones[index % 2] = zone[np.linalg.norm(zone - goals[-1], axis=1) >= NOVELTY]
-    return goals

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf_nexting.common.arrays import Floats, Indices
+from gvf_nexting.common.arrays import Floats, Indices, Points
 from gvf_nexting.common.storage import State
 from gvf_nexting.planning.driving.learning.attempts import Attempt
-from gvf_nexting.planning.driving.learning.regions import Points, RegionGraph
+from gvf_nexting.planning.driving.learning.regions import RegionGraph
 from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.world.local import ActionValues, LocalWorldValues
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf_nexting.common.arrays import Floats, Indices
+from gvf_nexting.common.arrays import Floats, Indices, Points
 from gvf_nexting.planning.driving.learning.attempts import Attempt, Event, Overdue, Stall
 from gvf_nexting.planning.driving.learning.experience import (
     ALIGNED,
@@ -14,7 +14,7 @@ from gvf_nexting.planning.driving.learning.experience import (
     SAME_DOOR,
     Experience,
 )
-from gvf_nexting.planning.driving.learning.regions import WIDTH, Mask, Points, RegionGraph
+from gvf_nexting.planning.driving.learning.regions import WIDTH, Mask, RegionGraph
 from gvf_nexting.planning.driving.perception.senses import Sighting
 from gvf_nexting.planning.world.local import R_MIN
 

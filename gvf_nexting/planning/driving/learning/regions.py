@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
-from gvf_nexting.common.arrays import Floats, Indices
+from gvf_nexting.common.arrays import Floats, Indices, Points
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.grid.moves import COL_STEP, PLAIN, ROW_STEP, STRAIGHT, Moves
 from gvf_nexting.planning.grid.regions import sweep_window
@@ -19,7 +19,6 @@ FRINGE = 0.05  # metres beyond the passable floor that still belong to a region
 
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.int32]
-Points = NDArray[np.complex128]
 
 
 class RegionGraph:
