@@ -213,28 +213,24 @@ def report_maps(args):
 
 
 def report_cost(args):
-    """Processor time to learn from each attempt, and to make each plan."""
+    """Processor time of each `work` that learns, plans or does both."""
     occupancy = load_maps(args.data)["nav2_warehouse"]
     site = scattered(occupancy, np.random.default_rng(args.seeds[0]))
     navigator, times = navigator_for(occupancy), defaultdict(list)
     navigator.warm_up()
+    router, work = navigator._router, navigator._router.work
 
-    def timed(name):
-        method = getattr(navigator._router, name)
+    def timed():
+        learns, answer, began = bool(router.events), router.answer, time.process_time()
+        work()
+        jobs = ["learn"] * learns + ["plan"] * (router.answer is not answer)
+        times[" and ".join(jobs)].append(1e3 * (time.process_time() - began))
 
-        def call(*arguments):
-            began = time.process_time()
-            result = method(*arguments)
-            times[name].append(1e3 * (time.process_time() - began))
-            return result
-
-        return patch.object(navigator._router, name, call)
-
-    with timed("_learn"), timed("_answer"):
+    with patch.object(router, "work", timed):
         run(site, *schedule(site, ON_A_MAP, args.seeds[0]), navigator, 0)
     rows = [
-        [label, len(times[name]), *(f"{x:.1f}" for x in np.percentile(times[name], [50, 99, 100]))]
-        for label, name in (("learn from an attempt", "_learn"), ("plan", "_answer"))
+        [job, len(times[job]), *(f"{x:.0f}" for x in np.percentile(times[job], [50, 99, 100]))]
+        for job in ("learn", "plan", "learn and plan")
     ]
     table("Milliseconds on the warehouse", ["", "times", "median", "99th percentile", "most"], rows)
 

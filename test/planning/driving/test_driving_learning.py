@@ -13,9 +13,11 @@ from gvf_nexting.common.errors import NextingError
 from gvf_nexting.planning.driving.geometry import Pose
 from gvf_nexting.planning.driving.learning.attempts import Attempt, TripEnd
 from gvf_nexting.planning.driving.learning.experience import IMAGINED
+from gvf_nexting.planning.driving.learning.guide import RETRY_SHARE
 from gvf_nexting.planning.driving.learning.memory import KIND, VERSION
 from gvf_nexting.planning.driving.navigator import Navigator
 from gvf_nexting.planning.driving.settings import PlannerSettings
+from gvf_nexting.planning.driving.status import State
 from gvf_nexting.planning.maps import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 from gvf_nexting.sim.robot import Lidar
 from gvf_nexting.sim.trips import drive, ticks
@@ -181,6 +183,46 @@ def test_finds_out_when_it_has_gone(feature):
     navigator._memory.experience.clock += 900.0  # of driving elsewhere
     results = [drive(navigator, robot, goal) for goal in [EAST, WEST] * 2]
     assert all(map(used_near_door, results))
+
+
+def test_a_retry_is_paid_off_before_the_next():
+    navigator, robot = setup(room(*TWO_DOORS), CARPET, **QUICK)
+    *_, usual, _ = (drive(navigator, robot, goal) for goal in [EAST, WEST] * 3)
+    experience = navigator._memory.experience
+    experience.clock = max(experience.clock, experience.retry_after) + 900.0
+    loss = drive(navigator, robot, EAST).seconds - usual.seconds
+    assert loss > 2.0
+    assert (experience.retry_after - experience.clock) * RETRY_SHARE == pytest.approx(loss, abs=2)
+
+
+def test_a_wait_with_no_way_round_is_a_delay_and_not_a_failure():
+    world = room(TWO_DOORS[0], Box(3.9, 2.0, 4.1, 6.0))
+    navigator, robot = setup(world, DOOR, lidar=Lidar(beams=120, range_max=1.2), **QUICK)
+    navigator.work()
+    plain, waited = navigator.plan(WEST, EAST).times[-1], 0.0
+    navigator.set_goal(0.0, *EAST)
+    for _ in ticks(navigator, robot, 35.0):
+        waited += 0.1 * (navigator.status.state is State.WAITING)
+        if waited > 12.0 and world.features:
+            world.remove(DOOR)
+    assert navigator.status.state is State.ARRIVED and not navigator.hindrances().doors()
+    delay = navigator.plan(WEST, EAST).times[-1] - plain
+    assert delay == pytest.approx(waited / (1 + IMAGINED), rel=0.35)
+
+
+def test_a_plan_with_no_margin_cannot_slip_past_slow_ground_along_a_wall():
+    navigator, _ = setup(room(*TWO_DOORS))
+    teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=4.0, times=2)
+    router = navigator._router
+    route = router._route(router._layers.tight, (EAST,), WEST, np.empty((0, 2)))
+    assert route.points[:, 1].max() > 3.5
+
+
+def test_slow_ground_says_nothing_of_the_floor_behind_a_wall():
+    navigator, _ = setup(room(Box(1.5, 1.95, 6.5, 2.05)))
+    teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=4.0)
+    places, _ = navigator.pace_map()
+    assert 1.0 < places[:, 1].max() < 2.0
 
 
 def test_learning_changes_nothing_in_a_world_that_matches_its_map():

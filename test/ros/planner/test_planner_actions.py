@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
 from driving import Rig, room
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped
 from lifecycle_msgs.srv import GetState
 from nav_msgs.msg import OccupancyGrid
 from rclpy.action import ActionClient
@@ -114,6 +114,13 @@ def test_goals_are_preempted_cancelled_and_aborted_with_their_reasons(ros):
     rig.until_moving()
     rig.send_goal(1.0, 3.0)
     assert "preempted" in client.result(third).result.error_msg
+
+    goals = ros.node.create_publisher(PoseArray, "/goals", 1)
+    ros.wait_for(goals.get_subscription_count)
+    fourth = client.send(pose=pose(5.0, 1.0))
+    rig.until_moving()
+    goals.publish(PoseArray(poses=[pose(5.0, 3.0).pose, pose(1.0, 3.0).pose]))
+    assert "preempted" in client.result(fourth).result.error_msg
     assert client.result(client.send(poses=[])).result.error_msg == "the goal has no poses"
 
     rig.until_moving()

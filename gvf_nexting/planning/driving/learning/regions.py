@@ -9,6 +9,7 @@ from scipy import ndimage, sparse
 
 from gvf_nexting.common.arrays import Floats, Indices, Points
 from gvf_nexting.common.jit import kernel
+from gvf_nexting.planning.grid.costmap import around
 from gvf_nexting.planning.grid.moves import COL_STEP, PLAIN, ROW_STEP, STRAIGHT, Moves
 from gvf_nexting.planning.grid.regions import sweep_window
 from gvf_nexting.planning.maps import OCCUPIED, OccupancyMap
@@ -85,12 +86,14 @@ class RegionGraph:
     def closed(self, passable: Mask) -> Mask:
         """For each pair, whether it cannot be done with only these cells left."""
         closed = np.zeros(self.targets.shape, bool)
-        touched = np.unique(self._labels[self._passable & ~passable])
-        if not len(touched):
+        lost = np.divmod(np.flatnonzero(self._passable > passable), passable.shape[1])
+        if not len(lost[0]):
             return closed.ravel()
+        touched, window = np.unique(self._labels[lost]), around(*lost, 3 * self._width)
+        labels, passable = self._labels[window].copy(), passable[window].copy()
         moves = Moves.on_plain_ground(passable * np.uint8(PLAIN))
-        anchors = self._centres + 1  # on the bordered grid
-        anchors[touched] = _central_cells(self._labels, len(anchors), passable)[touched] + 1
+        anchors = self._centres - (window[0].start, window[1].start) + 1  # on the bordered window
+        anchors[touched] = _central_cells(labels, len(anchors), passable)[touched] + 1
         for state in touched:
             (row, col), others = anchors[state], self.targets[state][self.targets[state] >= 0]
             costs, top, left = sweep_window(moves, row * moves.stride + col, 2 * self._width)
