@@ -54,7 +54,7 @@ class Monitor(Saveable):
         """(columns,) -> (signals,): which signals are in alarm after this row."""
         alarms = np.empty((1, len(self.signals)), bool)
         if self._check(as_array("row", row, np.float64, (self._width,))[None], alarms):
-            self._catch_up()
+            alarms[0] = self._catch_up()
         return alarms.ravel()
 
     def run(self, rows: ArrayLike) -> NDArray[np.bool_]:
@@ -62,8 +62,8 @@ class Monitor(Saveable):
         table = as_array("rows", rows, np.float64, ("steps", self._width))
         alarms, done = np.empty((len(table), len(self.signals)), bool), 0
         while taken := self._check(table[done:], alarms[done:]):
-            self._catch_up()
             done += taken
+            alarms[done - 1] = self._catch_up()
         return alarms
 
     @property
@@ -133,14 +133,15 @@ class Monitor(Saveable):
         wider._catch_up()
         return wider
 
-    def _catch_up(self) -> None:
-        """Do what the kernel has stopped for."""
+    def _catch_up(self) -> NDArray[np.bool_]:
+        """Do what the kernel has stopped for, and return the alarms that still stand."""
         clock = self._tables.clock[0]
         now = (int(clock["steps"]) - 1) / self.rate
         limits.accept_motion(self._tables, self._memory)
         self.revision += self._log.update(self.signals, self._tables.signals, now)
         if clock["filled"] >= clock["block"]:
             reference.learn(self._tables, self._memory)
+        return self._tables.signals["alarm"].astype(bool)
 
     def _state(self) -> State:
         return {

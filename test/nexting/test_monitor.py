@@ -96,6 +96,24 @@ def test_a_robot_that_sets_off_after_a_long_rest_is_not_in_alarm_for_good():
     assert Monitor(["speed", "place"], RATE).run(rows).any(axis=1).sum() < RATE
 
 
+def test_a_jolt_in_a_signal_that_always_moves_is_not_taken_for_setting_off():
+    rows = np.sin(np.arange(8000) / 9) + np.random.default_rng(0).normal(0, 0.02, 8000)
+    rows[[ONSET, ONSET + 500]] += 9
+    monitor = Monitor(["wave"], RATE)
+    monitor.run(rows[:, None])
+    assert [(e.kind, e.start * RATE) for e in monitor.events] == [("jump", 6000), ("jump", 6500)]
+
+
+def test_a_real_car_that_is_driven_gently_at_first_is_not_in_alarm_for_good(shared_data):
+    (file,) = (shared_data / "commanded" / "f1tenth").glob("*.csv")
+    table = np.loadtxt(file, delimiter=",", skiprows=1)
+    gentle, capped, *hard = np.split(table[:, 1:], np.flatnonzero(np.diff(table[:, 0]) > 5) + 1)
+    monitor = Monitor(["speed", "gyro", "ax", "ay"], 20.0, ["cmd_speed", "cmd_steer"])
+    shares = [monitor.run(rows).any(axis=1).mean() for rows in (gentle, capped, *hard)]
+    assert shares[1] > 0.8  # it does 1.3 m/s when told 5
+    assert max(shares[0], *shares[2:]) < 0.2
+
+
 def test_the_level_of_a_wandering_signal_is_never_judged():
     rows = drive()
     rows[ONSET:, GYRO] += np.linspace(0, 1, len(rows) - ONSET)

@@ -50,6 +50,14 @@ def widen_ranges(commands: Array, features: Floats) -> None:
     commands["high"] = np.maximum(commands["high"], values.max(axis=0))
 
 
+def variances(commands: Array, gram: Floats) -> Floats:
+    """Of each command, in the rows whose features' products are summed in `gram`."""
+    own, count = slice(1, 1 + len(commands)), gram[0, 0] + NEGLIGIBLE
+    squares = gram.diagonal()[own] / count
+    floor = 1e-9 * squares + NEGLIGIBLE**2  # above what rounding leaves of a constant
+    return np.asarray(squares - (gram[0, own] / count) ** 2 + floor)
+
+
 @inline_kernel
 def update_features(commands: Array, x: Array, keeps: Array, rate: float) -> None:
     """A constant, the commands at each lag and each limited rate, and their products."""

@@ -62,7 +62,8 @@ def update(tables: Tables, memory: Memory) -> None:
     moves[memory.wandering] = True
     is_smooth = moves | (spread > 20 * np.sqrt(mean[:, JUMP]))
     signals["misfit"] = _MISFIT * spread * min(clock["rate"] / TICK_RATE, 1.0) ** 0.5
-    signals["stir"] = np.where(is_free, 2 * np.sqrt(mean[:, JUMP]), np.inf)
+    changes = memory.slopes[:, 0] / memory.gram[0, 0] * signals["interval"] / clock["tick"]
+    signals["stir"] = np.where(is_free, 2 * np.sqrt(np.maximum(mean[:, JUMP], changes)), np.inf)
 
     # One that hardly ever changes is read in coarse steps, and may take two of them.
     steps = 2 * highest[:, JUMP] * (is_free & (mean[:, HOLD] > 20**2))

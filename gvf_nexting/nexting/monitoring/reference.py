@@ -20,6 +20,7 @@ _EXPLAINED = 0.3  # the most variance that the commands may leave; higher trusts
 _INTEGRATES = 0.6  # share of its changes that a command's level tells; higher finds fewer such
 _BEST_RECORD = 12  # blocks; higher goes on trusting the commands through more misses
 _UNEASY = 0.35  # a score that, if it lasts, stops learning; higher learns slow faults away
+_HARDER = 1.2  # growth of a command's variance in one block that starts the warm-up again
 _PEER = 0.5  # the most of an error's variance that a peer may leave; higher uses weaker peers
 
 
@@ -60,7 +61,12 @@ def _remember(tables: Tables, memory: Memory, block: Floats, trusted: Array) -> 
         keep = min(keep, _SHORTEST_BLOCK / (memory.gram[0, 0] + 1))
         signals["is_new"] = False
     commands.widen_ranges(tables.commands, x)
+    before = commands.variances(tables.commands, memory.gram)
     memory.gram[:] = keep * memory.gram + x.T @ x
+    growth = (commands.variances(tables.commands, memory.gram) / before).max(initial=1)
+    ticks = min(tables.clock["steps"][0] / tables.clock["tick"][0], _MEMORY)
+    if growth > _HARDER and memory.gram[0, 0] > ticks / 4:  # unless it has just forgotten
+        signals["experience"][trusted] /= growth  # gentle driving says little of hard driving
     memory.cross[:] = keep * memory.cross + levels.T @ x
     changes = np.diff(levels, axis=0).T
     slopes = changes @ x[1:]
