@@ -24,9 +24,9 @@ class _LateKernel:
 
     @functools.cached_property
     def _compiled(self) -> Any:
-        from gvf_nexting.common.jit import kernel
+        from gvf_nexting.common.jit import lean_kernel
 
-        return kernel(self._function)
+        return lean_kernel(self._function)
 
     @property
     def _numba_type_(self) -> Any:
@@ -35,5 +35,5 @@ class _LateKernel:
 
 
 def late_kernel(function: Function) -> Function:
-    """A kernel that imports Numba when first called, unless `this_thread.interprets`."""
+    """A lean kernel that imports Numba when first called, unless `this_thread.interprets`."""
     return cast(Function, _LateKernel(function))

@@ -1,11 +1,14 @@
 """Makes the start of a process short, and safe beside the libraries that ROS brings."""
 
 import contextlib
+import ctypes
 import gc
+import mmap
 import os
 import sys
 from collections.abc import Iterator
 from importlib import import_module
+from pathlib import Path
 
 # Optional libraries that Numba must not find as it loads. Beside a `coverage` older than 7.6.1,
 # such as the one that colcon brings on Ubuntu 24.04, it fails to import.
@@ -36,3 +39,13 @@ def import_numba() -> None:
         for name in _hidden_from_numba:
             del sys.modules[name]
         sys.modules.update(imported)
+
+
+def release_compiler() -> None:
+    """Unmap the 60 MB of LLVM's code that loading kernels has touched. It comes back on demand."""
+    with contextlib.suppress(OSError):  # only Linux tells
+        for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+            if " r-xp " in line and line.endswith("/libllvmlite.so"):
+                start, end = (int(address, 16) for address in line.split()[0].split("-"))
+                span = ctypes.c_void_p(start), ctypes.c_size_t(end - start)
+                ctypes.CDLL(None).madvise(*span, mmap.MADV_DONTNEED)

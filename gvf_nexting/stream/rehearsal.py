@@ -1,30 +1,44 @@
-"""A tiny stream that does all that a live one does, so that no message waits for Numba."""
+"""Tiny runs that together call every kernel of a live stream, so that no message waits for Numba.
 
-from typing import Any
+They share little, and so can be compiled side by side.
+"""
 
 import numpy as np
 
-from gvf_nexting.nexting.questions import Question
+from gvf_nexting.nexting.forecaster import Forecaster
+from gvf_nexting.nexting.forecasting.engine import new_engine
+from gvf_nexting.nexting.monitor import Monitor
+from gvf_nexting.nexting.questions import Question, Questions
+from gvf_nexting.nexting.what_if.model import WhatIfModel
 from gvf_nexting.stream import scheduling
-from gvf_nexting.stream.model import Model
 from gvf_nexting.stream.scheduler import StepScheduler
-from gvf_nexting.stream.settings import NextingSettings
 from gvf_nexting.stream.signals import derived
 
+_ROWS = np.sin(np.arange(1200.0) ** 2).reshape(-1, 2)  # so many, as some kernels start late
 
-def rehearse(what_if: bool, features: Any) -> None:
-    """`features` are those of the questions, or None if there are none."""
+
+def forecaster() -> None:
+    tiny = Forecaster(["a", "b"], 10.0, [1.0])
+    tiny.step(_ROWS[0])
+    tiny.interrupt()
+    _ = tiny.value([0.5]), tiny.expected_error, tiny.skill
+
+
+def stream() -> None:
     derived.compile_kernels()
     StepScheduler(1, 1, 10.0, scheduling.PACED)
-    questions = {"any": Question(until="a", above=0.0)} if features else {}
-    tiny = NextingSettings(time_scales=(1.0,), questions=questions, features=features or "dense")
-    model = Model(tiny, ["a"], ["u"] if what_if else [], [], rate=10.0)
-    rows = np.random.default_rng(0).random((600, len(model.columns)))  # some kernels start late
-    model.run(rows)
-    model.step(rows[0])
-    if what_if:
-        model.forecaster.what_if([[0.0]])
-    model.interrupt()
-    forecaster = model.forecaster
-    forecaster.forecast([1.0])
-    _ = model.predictions, forecaster.expected_error, forecaster.surprise, forecaster.skill
+    Monitor(["a"], 10.0, ["u"]).step(_ROWS[0])
+
+
+def what_if() -> None:
+    turns = new_engine(1, np.zeros(2, bool), 2.0).readout.columns["turn"]
+    tiny = WhatIfModel(1, turns, (1, 2))
+    tiny.observe(_ROWS[:100], np.zeros((100, len(tiny.ahead), 1)), True)
+    tiny.answer(np.zeros((1, 1, 1)), np.ones(1), np.zeros((1, 1)), True)
+
+
+def questions(features: str) -> None:
+    tiny = Questions({"any": Question(until="a", above=0.0)}, ["a", "u"], 10.0, features)
+    tiny.run(_ROWS)
+    tiny.step(_ROWS[0])
+    tiny.interrupt()

@@ -76,8 +76,8 @@ class NextingNode(Node):
         self._starter = self.create_timer(2 * _CATCH_UP_SECONDS, self._start, clock=steady_clock())
         self._sensors.poll()
         late_kernels.this_thread.interprets = True
-        rehearsal = _rehearsal(settings, outline)
-        self._compilation = Compilation(self, rehearsal, f"{__package__}.forecasting")
+        rehearsals = _rehearsals(settings, outline)
+        self._compilation = Compilation(self, rehearsals, f"{__package__}.forecasting")
 
     def close(self) -> None:
         self._checkpoints.close()
@@ -210,11 +210,12 @@ class NextingNode(Node):
         return None
 
 
-def _rehearsal(settings: NextingSettings, saved: Outline | None) -> str:
-    if settings.questions:
-        return f"{settings.features} questions"
-    has_inputs = settings.inputs != NO_INPUTS or (saved and saved.inputs)
-    return "what-if" if has_inputs else "forecasts"
+def _rehearsals(settings: NextingSettings, saved: Outline | None) -> list[str]:
+    """The longest come first."""
+    asking = [each for each in (settings, saved and saved.settings) if each and each.questions]
+    questions = {f"{each.features} questions" for each in asking}
+    has_inputs = settings.inputs != NO_INPUTS or questions or (saved and saved.inputs)
+    return ["forecaster", *questions, "stream", *(["what-if"] if has_inputs else [])]
 
 
 def main() -> int:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.late_kernels import late_kernel
 
 # Equal slices of the full circle, counter-clockwise, the first centred on the scanner's x axis.
@@ -27,10 +28,9 @@ def distance(reading: float, minimum: float, maximum: float) -> float:
 
 
 @late_kernel
-def _nearest(
-    start: float, step: float, minimum: float, maximum: float, ranges: NDArray[np.float32]
-) -> NDArray[np.float64]:
-    nearest = np.empty(_COUNT)
+def _find_nearest(
+    start: float, step: float, minimum: float, maximum: float, ranges: Array, nearest: Array
+) -> None:
     for sector in range(_COUNT):
         nearest[sector] = math.nan
     for beam in range(len(ranges)):
@@ -39,12 +39,13 @@ def _nearest(
         sector = math.floor(place) % _COUNT if abs(place) < math.inf else 0
         if metres < nearest[sector] or math.isnan(nearest[sector]):
             nearest[sector] = metres
-    return nearest
 
 
 def nearest_ranges(start: float, step: float, minimum: float, maximum: float, ranges: Any) -> Any:
+    nearest = np.empty(_COUNT)
     # The copy gives one signature to compile, whatever kind of array the message holds.
-    return _nearest(start, step, minimum, maximum, np.array(ranges, np.float32)).tolist()
+    _find_nearest(start, step, minimum, maximum, np.array(ranges, np.float32), nearest)
+    return nearest.tolist()
 
 
 def sector_of_beams(angle_min: float, angle_increment: float, count: int) -> NDArray[np.intp]:
