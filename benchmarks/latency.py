@@ -36,6 +36,7 @@ TURTLEBOT = {
     "battery_state": (live.battery, 1),
 }
 ROUNDS, ROUND_SECONDS = 10, 0.5
+RELAY_STARTS = 2  # the quicker counts, as the first also pays for this process's own start
 
 
 @dataclass
@@ -60,14 +61,16 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
     relayed = live.Answers(bench.node, "/turtlebot/out", Imu)
     six = {"signals": "[imu.angular_velocity, imu.linear_acceleration]"}
     starts = [
-        ("empty relay", [sys.executable, "-c", RELAY], relayed, {}),
+        *[("empty relay", [sys.executable, "-c", RELAY], relayed, {})] * RELAY_STARTS,
         ("cold, stopped after 3 s", live.NEXTING_NODE, forecasts, {}),
         ("cold", live.NEXTING_NODE, forecasts, {}),
         ("warm", live.NEXTING_NODE, forecasts, {}),
         ("warm, six signals", live.NEXTING_NODE, forecasts, six),
     ]
     print("| start | first answer (s) | over the relay's | learning (s) ", end="")
-    print("| CPU (% of a core) | memory (MB) | exit (s) |\n|---|---|---|---|---|---|---|")
+    print(
+        "| CPU (% of a core) | memory (MB) | own (MB) | exit (s) |\n|---|---|---|---|---|---|---|---|"
+    )
     firsts = []
     for name, command, answers, parameters in starts:
         answers.microseconds.clear()
@@ -84,11 +87,11 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
         before = live.cpu_seconds(node)
         bench.play(sensors, 3)
         cpu, memory = 100 * (live.cpu_seconds(node) - before) / 3, live.resident_megabytes(node)
-        began = time.monotonic()
+        own, began = live.own_megabytes(node), time.monotonic()
         live.stop(node)
         print(
-            f"| {name} | {firsts[-1]:.2f} | {firsts[-1] / firsts[0]:.1f} | {learning} | {cpu:.1f} "
-            f"| {memory:.0f} | {time.monotonic() - began:.2f} |"
+            f"| {name} | {firsts[-1]:.2f} | {firsts[-1] / min(firsts[:RELAY_STARTS]):.1f} "
+            f"| {learning} | {cpu:.1f} | {memory:.0f} | {own:.0f} | {time.monotonic() - began:.2f} |"
         )
         bench.drain(answers)
         bench.wait_for(lambda: not bench.is_learning("/turtlebot"))

@@ -189,3 +189,9 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
 def resident_megabytes(process: subprocess.Popen[bytes]) -> float:
     pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def own_megabytes(process: subprocess.Popen[bytes]) -> float:
+    """The resident memory that no file backs, and so the kernel cannot take back."""
+    resident, shared = map(int, Path(f"/proc/{process.pid}/statm").read_text().split()[1:3])
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE") / 1e6

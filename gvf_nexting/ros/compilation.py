@@ -8,7 +8,7 @@ from importlib import import_module
 
 from rclpy.node import Node
 
-from gvf_nexting.common.startup import release_compiler
+from gvf_nexting.common.startup import release_memory
 from gvf_nexting.ros.rehearsals import Compilers, rehearse
 
 
@@ -39,7 +39,7 @@ class Compilation(threading.Thread):
             self._load()
             for module in self._modules:
                 import_module(module)
-            release_compiler()
+            release_memory()
         except BaseException as error:
             self._error = error
 

@@ -44,7 +44,8 @@ class LiveStream:
     model that learns from them, just as replay would. Later the model is widened.
 
     `on_change` is called whenever the columns, the rate or the pacer have changed. A `resolver`
-    may have seen the first messages already.
+    may have seen the first messages already. The Monitor takes its step after the forecasts have
+    gone out, and `on_monitored` is then called with the step's stamp.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class LiveStream:
         self.lookahead: Lookahead | None = None
         self.planned_errors: Floats | None = None  # of the last forecasts, if they assumed a plan
         self.latest: dict[str, Received] = {}
+        self.on_monitored: Callable[[Model, int], None] = lambda model, stamp: None
         self._publish, self._on_change = publish, on_change
         self._columns: Columns | None = None
         self._extractor = RowExtractor(())
@@ -155,11 +157,14 @@ class LiveStream:
             for index, (stamp, after_break, is_beat, has_stale) in enumerate(info.tolist()):
                 if after_break:
                     model.interrupt()
-                forecasts = model.step(rows[index])
+                forecasts = model.answer(row := rows[index])
                 stepped, self._stamp = True, stamp
                 if publishes and (is_beat or not self.settings.trigger):
                     planned = self._as_planned(forecasts)
                     self._publish(model, stamp, planned, stale[index] if has_stale else None)
+                model.monitor.step(row)
+                if publishes:
+                    self.on_monitored(model, stamp)
         return stepped
 
     def _answer_between_steps(self, model: Model, scheduler: StepScheduler, got: Received) -> None:

@@ -120,8 +120,12 @@ class Model:
 
     def step(self, row: Floats) -> Floats:
         """(columns,) -> (horizons, signals). It also updates `answers` and `answer_errors`."""
-        forecasts = self.forecaster.step(row)
         self.monitor.step(row)
+        return self.answer(row)
+
+    def answer(self, row: Floats) -> Floats:
+        """`step` without the Monitor's, for a caller that publishes before it takes that."""
+        forecasts = self.forecaster.step(row)
         for learner, columns, asked in self._wiring:
             answers = learner.step(row[columns])
             for name, index in asked.items():

@@ -6,7 +6,7 @@ They share little, and so can be compiled side by side.
 import numpy as np
 
 from gvf_nexting.nexting.forecaster import Forecaster
-from gvf_nexting.nexting.forecasting.engine import new_engine
+from gvf_nexting.nexting.forecasting.intake import new_columns
 from gvf_nexting.nexting.monitor import Monitor
 from gvf_nexting.nexting.questions import Question, Questions
 from gvf_nexting.nexting.what_if.model import WhatIfModel
@@ -31,8 +31,7 @@ def stream() -> None:
 
 
 def what_if() -> None:
-    turns = new_engine(1, np.zeros(2, bool), 2.0).readout.columns["turn"]
-    tiny = WhatIfModel(1, turns, (1, 2))
+    tiny = WhatIfModel(1, new_columns(np.zeros(2, bool))["turn"], (1, 2))
     tiny.observe(_ROWS[:100], np.zeros((100, len(tiny.ahead), 1)), True)
     tiny.answer(np.zeros((1, 1, 1)), np.ones(1), np.zeros((1, 1)), True)
 

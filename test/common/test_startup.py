@@ -31,8 +31,21 @@ def test_a_node_loads_scipys_algebra_only_if_it_asks():
         import sys
         from gvf_nexting.common.startup import lean_process
         with lean_process():
-            from gvf_nexting.common.jit import kernel
-            assert kernel(lambda x: x + 1)(1) == 2
-            assert "scipy.linalg" not in sys.modules
+            from gvf_nexting.nexting.answering.returns import discounted_returns
+            discounted_returns([1.0, 2.0], 0.0)
+            assert "numba.np.arraymath" in sys.modules and "scipy.linalg" not in sys.modules
             import scipy.linalg"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_released_memory_comes_back_when_it_is_needed():
+    script = """if True:
+        from gvf_nexting.common.jit import kernel
+        from gvf_nexting.common.startup import release_memory
+        resident = lambda: int(open("/proc/self/status").read().split("VmRSS:")[1].split()[0])
+        assert kernel(lambda x: x + 1)(1) == 2
+        before = resident()
+        release_memory()
+        assert resident() < before - 20_000
+        assert kernel(lambda x: x + 2)(1) == 3"""
     subprocess.run([sys.executable, "-c", script], check=True)

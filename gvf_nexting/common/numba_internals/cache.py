@@ -21,6 +21,8 @@ from numba.core.caching import NullCache, _cache_log
 from numba.core.compiler import CompileResult
 from numba.core.runtime.nrt import rtsys
 
+from gvf_nexting.common.startup import prepare_compiler
+
 
 class KernelCache(NullCache):  # type: ignore[misc, unused-ignore]
     """It reads from any of the `folders`, and writes to the first that allows it.
@@ -48,10 +50,12 @@ class KernelCache(NullCache):  # type: ignore[misc, unused-ignore]
             except (OSError, zlib.error):  # absent, or damaged by a power cut
                 continue
             if self._allocates:
+                prepare_compiler()
                 context.refresh()
             rtsys.initialize(context)
             _cache_log("[cache] data loaded from %r", str(file))
             return CompileResult._rebuild(context, *pickle.loads(data))
+        prepare_compiler()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:

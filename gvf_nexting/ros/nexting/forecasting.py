@@ -49,6 +49,7 @@ class Forecasting:
         self._previews, self._carried = Previews(node), CarriedMessages(node)
         self._plans, self._alarms = PlanTopic(node, self.stream), Alarms(node)
         self._diagnostics = Diagnostics(node, self.stream, sensors, self._alarms)
+        self.stream.on_monitored = lambda model, stamp: self._alarms.publish(model.monitor, stamp)
         if self.stream.scheduler and self.stream.model:
             self._on_model_change(self.stream.model)
         node.create_service(Trigger, "~/reset", self._reset)
@@ -79,7 +80,6 @@ class Forecasting:
             return
         self._outputs.publish(model, stamp, forecasts, stale, self.stream.planned_errors)
         self._previews.publish(self.stream.latest, forecasts, stale)
-        self._alarms.publish(model.monitor, stamp)
 
     def _on_model_change(self, model: Model) -> None:
         if not self._is_live:

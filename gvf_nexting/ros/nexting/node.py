@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _POLL_PERIOD = 0.2
 _START_UP_SECONDS = 10.0  # a selector can be checked only once DDS has found its topic
+_HEAD_START_SECONDS = 0.5  # for the first answer, before loading kernels competes with it
 _CATCH_UP_SECONDS = 0.005  # spent on the backlog at a time; higher delays the echo for longer
 
 
@@ -76,8 +77,7 @@ class NextingNode(Node):
         self._starter = self.create_timer(2 * _CATCH_UP_SECONDS, self._start, clock=steady_clock())
         self._sensors.poll()
         late_kernels.this_thread.interprets = True
-        rehearsals = _rehearsals(settings, outline)
-        self._compilation = Compilation(self, rehearsals, f"{__package__}.forecasting")
+        self._compilation: Compilation | None = None
 
     def close(self) -> None:
         self._checkpoints.close()
@@ -122,7 +122,12 @@ class NextingNode(Node):
             self._learn_oldest(self._forecasting)
 
     def _start(self) -> None:
-        if self._live or not self._compilation.is_done:
+        if not self._compilation:
+            self._sensors.poll()
+            if self._backlog or time.monotonic() > self._started + _HEAD_START_SECONDS:
+                rehearsals = _rehearsals(self._settings, self._outline)
+                self._compilation = Compilation(self, rehearsals, f"{__package__}.forecasting")
+        if self._live or not (self._compilation and self._compilation.is_done):
             return
         if not self._forecasting:
             from gvf_nexting.ros.nexting.forecasting import Forecasting

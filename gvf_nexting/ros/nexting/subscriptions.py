@@ -1,7 +1,7 @@
 """Subscribes to topics as they appear in the graph."""
 
 import difflib
-from collections import Counter
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +18,7 @@ from gvf_nexting.stream.signals.topics import is_sensor, is_within
 # Best effort matches every publisher. The queue rides out a stall of 0.5 s at 1 kHz.
 _QOS = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
 _UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"
-_POLLS_FOR_A_NAME = 10  # DDS announces a topic before its node, and some publishers have none
+_WAIT_FOR_A_NAME = 2.0  # s; DDS announces a topic before its node, and some publishers have none
 
 
 class Subscriptions:
@@ -38,7 +38,7 @@ class Subscriptions:
         self._node, self._resolver = node, resolver
         self._listener, self._on_error = listener, on_error
         self._settled: set[str] = set()
-        self._sightings: Counter[str] = Counter()
+        self._sighted: dict[str, float] = {}
         self._graph: dict[str, list[str]] = {}
 
     def poll(self) -> None:
@@ -81,11 +81,11 @@ class Subscriptions:
         type_name = publishers[0].topic_type if publishers else self._resolver.types.get(topic)
         if type_name is None:
             return
-        self._sightings[topic] += 1
+        known_for = time.monotonic() - self._sighted.setdefault(topic, time.monotonic())
         if is_candidate and self._wants(topic, type_name):
             nameless = any(publisher.node_name == _UNKNOWN_NODE for publisher in publishers)
             is_nested = topic.rpartition("/")[0] != namespace.rstrip("/")
-            if is_nested and nameless and self._sightings[topic] < _POLLS_FOR_A_NAME:
+            if is_nested and nameless and known_for < _WAIT_FOR_A_NAME:
                 return
             is_named |= self._discover(topic, type_name)
         self._settled.add(topic)
