@@ -68,9 +68,7 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
         ("warm, six signals", live.NEXTING_NODE, forecasts, six),
     ]
     print("| start | first answer (s) | over the relay's | learning (s) ", end="")
-    print(
-        "| CPU (% of a core) | memory (MB) | own (MB) | exit (s) |\n|---|---|---|---|---|---|---|---|"
-    )
+    print("| CPU (% of a core) | memory (MB) | own (MB) | exit (s) |\n" + "|---" * 8 + "|")
     firsts = []
     for name, command, answers, parameters in starts:
         answers.microseconds.clear()
@@ -91,7 +89,8 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
         live.stop(node)
         print(
             f"| {name} | {firsts[-1]:.2f} | {firsts[-1] / min(firsts[:RELAY_STARTS]):.1f} "
-            f"| {learning} | {cpu:.1f} | {memory:.0f} | {own:.0f} | {time.monotonic() - began:.2f} |"
+            f"| {learning} | {cpu:.1f} | {memory:.0f} | {own:.0f} "
+            f"| {time.monotonic() - began:.2f} |"
         )
         bench.drain(answers)
         bench.wait_for(lambda: not bench.is_learning("/turtlebot"))
