@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gvf_nexting.common.arrays import Array, Floats
-from gvf_nexting.common.jit import kernel
+from gvf_nexting.common.jit import lean_kernel
 from gvf_nexting.nexting.forecasting import intake
 
 
@@ -23,7 +23,7 @@ class Cleaner:
         return cleaned, offsets
 
 
-@kernel
+@lean_kernel
 def _clean(columns: Array, levels: Floats, rows: Floats, cleaned: Floats, offsets: Floats) -> None:
     for t in range(len(rows)):
         for c in range(len(columns)):

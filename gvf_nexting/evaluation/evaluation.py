@@ -3,11 +3,13 @@
 import dataclasses
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.common.errors import NextingError
+from gvf_nexting.common.jit import CORES
 from gvf_nexting.evaluation.alarms import PlacedEvents
 from gvf_nexting.evaluation.baselines import MAX_COLUMNS, DirectRLS
 from gvf_nexting.evaluation.cleaning import Cleaner
@@ -69,12 +71,10 @@ class Evaluation:
         """Yield each stretch with what the node would have published for it."""
         model, settings, n_signals = self.model, self.model.settings, len(self.signals)
         model.configure(dataclasses.replace(settings, horizons=tuple(self.horizons)))
-        for stretch in self.spool.play(
-            max(_NUMBERS_AT_ONCE // (n_signals * len(self.horizons)), 1)
-        ):
+        stretches = self.spool.play(max(_NUMBERS_AT_ONCE // (n_signals * len(self.horizons)), 1))
+        for stretch, results in _one_ahead(map(self._learn, stretches)):
             if stretch.after_break:
-                self._interrupt()
-            results = self.what_if.run(stretch) if self.what_if else model.run(stretch.rows)
+                self._interrupt_scores()
             if stretch.stale.any():
                 _blank(results, stretch.stale[:, :n_signals])
             rival = results.forecasts * np.nan
@@ -84,7 +84,6 @@ class Evaluation:
             half_widths = INTERVAL_90 * results.expected_errors
             readings = stretch.rows[:, :n_signals]
             self.scorer.add(readings, results.forecasts, half_widths, rival[:, :, :n_signals])
-            self.alarms.add(stretch)
             self.peak_surprise = np.fmax(self.peak_surprise, np.fmax.reduce(results.surprise))
             answers = [(results.answers[q], results.answer_errors[q]) for q in settings.questions]
             sums = results.predictions.reshape(len(readings), -1).T
@@ -98,14 +97,25 @@ class Evaluation:
                     expected_errors=results.expected_errors[:, self.asked],
                 ),
             )
-        self._interrupt()
+        self._interrupt_model()
+        self._interrupt_scores()
         model.configure(settings)
 
-    def _interrupt(self) -> None:
+    def _learn(self, stretch: Stretch) -> tuple[Stretch, Results]:
+        """All that touches the model, which runs on while the stretch before is scored."""
+        if stretch.after_break:
+            self._interrupt_model()
+        results = self.what_if.run(stretch) if self.what_if else self.model.run(stretch.rows)
+        self.alarms.add(stretch)
+        return stretch, results
+
+    def _interrupt_model(self) -> None:
         self.model.interrupt()
-        self.scorer.interrupt()
         if self.what_if:
             self.what_if.interrupt()
+
+    def _interrupt_scores(self) -> None:
+        self.scorer.interrupt()
         for scorer in self.questions.values():
             scorer.interrupt()
 
@@ -118,6 +128,18 @@ class Evaluation:
         longest = min(self.model.forecaster.max_horizon, self.spool.steps / self.rate / 10)
         horizons = [lag / self.rate for lag in SURVEY_LAGS if lag not in taken]
         return [horizon for horizon in horizons if horizon <= longest]
+
+
+def _one_ahead(learned: Iterator[tuple[Stretch, Results]]) -> Iterator[tuple[Stretch, Results]]:
+    """A thread works out the next while the caller has this one."""
+    if CORES == 1:
+        yield from learned
+        return
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(lambda: next(learned, None))
+        while ready := coming.result():
+            coming = thread.submit(lambda: next(learned, None))
+            yield ready
 
 
 def _blank(results: Results, stale: NDArray[np.bool_]) -> None:

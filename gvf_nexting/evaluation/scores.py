@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
-from gvf_nexting.common.jit import kernel
+from gvf_nexting.common.jit import lean_kernel
 from gvf_nexting.common.statistics import ratio
 from gvf_nexting.nexting.readings import wrapped
 
@@ -98,7 +98,7 @@ def seen_turns(turns: Floats, rows: Floats) -> Floats:
     return np.where(in_degrees, 360.0, turns)
 
 
-@kernel
+@lean_kernel
 def _score(
     rows: Floats,
     forecasts: Floats,

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from gvf_nexting.common import parameters, storage
 from gvf_nexting.common.arrays import Floats
+from gvf_nexting.common.jit import CORES
 from gvf_nexting.nexting.forecaster import Forecaster
+from gvf_nexting.nexting.forecasting.threads import WORTHWHILE_ROWS
 from gvf_nexting.nexting.monitor import Monitor
 from gvf_nexting.nexting.questions import Questions, discount
 from gvf_nexting.stream.outline import Outline, damaged, load_state, save_state
@@ -135,14 +138,21 @@ class Model:
 
     def run(self, rows: Floats) -> Results:
         """The same as repeated `step`, for (steps, columns)."""
-        outlook = self.forecaster.outlook(rows, self.discounts)
+        if CORES == 1 or len(rows) < WORTHWHILE_ROWS:
+            return Results(*self.forecaster.outlook(rows, self.discounts), *self._watch(rows))
+        with ThreadPoolExecutor(1) as thread:  # it fills the waits of the Forecaster's threads
+            watched = thread.submit(self._watch, rows)
+            return Results(*self.forecaster.outlook(rows, self.discounts), *watched.result())
+
+    def _watch(self, rows: Floats) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """Run all but the Forecaster: the questions' answers, and their expected errors."""
         self.monitor.run(rows)
         answers, errors = {}, {}
         for learner, columns, asked in self._wiring:
             table, error_table = learner.outlook(rows[:, columns])
             for name, index in asked.items():
                 answers[name], errors[name] = table[:, index], error_table[:, index]
-        return Results(*outlook, answers, errors)
+        return answers, errors
 
     def interrupt(self) -> None:
         """Mark a gap or a jump in time, across which nothing is learned."""
