@@ -41,16 +41,17 @@ def _draw_world(axes: Axes, shut: bool) -> None:
         (box.x0 + box.x1) / 2, box.y0 + 0.05, "unmapped carpet", ha="center", va="bottom", size=9
     )
     axes.text(BIN_AREA.x, BIN_AREA.y + 0.25, "unmapped bin", ha="center", size=9)
-    axes.text(WIDTH / 2, 3.4, "door", ha="center", size=9, color="white")
+    axes.text(3.65, 3.4, "door", ha="right", size=9, color="white")
     axes.set_axis_off()
 
 
 def _draw_learning(axes: Axes, trip: TripRecord) -> None:
-    """An arrow for each step that is known to be slow, and the door's odds."""
-    lines = list(zip(trip.arrows[::2], trip.arrows[1::2], strict=True))
-    axes.add_collection(LineCollection(lines, colors="#b36b00", linewidths=0.6))
+    """An arrow for each slow step, darker as it is slower, and the door's odds."""
+    ends = np.reshape(trip.arrows, (-1, 2, 3))
+    colours = [(0.55, 0.3, 0.0, redness**1.5) for redness in ends[:, 0, 2]]
+    axes.add_collection(LineCollection(list(ends[..., :2]), colors=colours, linewidths=0.7))
     for x, y, text in trip.labels:
-        axes.text(x, y + 0.3, f"learned: {text}", ha="center", size=9, backgroundcolor="white")
+        axes.text(x + 0.3, y + 0.3, f"learned: {text}", size=9, color="#8a5200")
 
 
 def _draw_track(axes: Axes, trip: TripRecord, top_speed: float) -> LineCollection:

@@ -25,8 +25,9 @@ class TripRecord:
     track: list[tuple[float, float, float, float]] = field(default_factory=list)  # t, x, y, speed
     predicted: float = math.nan  # seconds, as the planner said when it set out
     finished: bool = False
-    # What the planner knew by the end, as RViz shows it: the ends of lines, and labels.
-    arrows: list[tuple[float, float]] = field(default_factory=list)
+    # What the planner knew by the end, as RViz shows it: the ends of lines with how red they
+    # are, and labels.
+    arrows: list[tuple[float, float, float]] = field(default_factory=list)
     labels: list[tuple[float, float, str]] = field(default_factory=list)
 
     @property

@@ -19,7 +19,7 @@ WALLS = (
 )
 CARPET_AREA = Box(2.1, 0.55, 3.9, 1.45)
 CARPET = SlowPatch(CARPET_AREA, factor=0.25)
-DOOR = Obstacle(Box(2.95, 2.1, 3.05, 3.3))
+DOOR = Obstacle(Box(3.55, 2.1, 3.65, 3.3))  # out of sight from the start
 SHUT_TRIP = 5  # the door is shut on this trip, and on each fifth one after it
 BIN_AREA = Disc(4.9, 2.1, 0.18)
 
@@ -42,7 +42,7 @@ class DemoDoor:
         self._world, self._trip = world, 1
 
     def follow(self, robot: Pose) -> None:
-        if robot.distance(DEMO_GOALS[(self._trip - 1) % len(DEMO_GOALS)]) < 0.3:
+        if robot.distance(DEMO_GOALS[(self._trip - 1) % len(DEMO_GOALS)]) < 0.6:
             self._trip += 1
             if DOOR in self._world.features:
                 self._world.remove(DOOR)

@@ -292,8 +292,11 @@ class Router:
 
 
 def _is_detour(route: Route, other: Route, pose: Pose) -> bool:
-    passed = np.abs(_complex(other.points) - complex(pose.x, pose.y)).argmin()
-    return bool((len(route.points) - len(other.points) + passed) * SPACING > DETOUR)
+    """Whether it is much longer than the rest of the other, or takes as long as if it were."""
+    passed = other.nearest(pose.position)
+    metres = (len(route.points) - len(other.points) + passed) * SPACING
+    seconds = route.times[-1] - other.times[-1] + other.times[passed]
+    return bool(max(metres, seconds * route.speeds.max()) > DETOUR)
 
 
 def _complex(points: Floats) -> NDArray[np.complex128]:

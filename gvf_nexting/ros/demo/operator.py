@@ -98,7 +98,11 @@ class Operator(Node):
 
     def _on_learned(self, message: MarkerArray) -> None:
         for trip in self.record.trips[-1:]:
-            trip.arrows = [(p.x, p.y) for marker in message.markers for p in marker.points]
+            trip.arrows = [
+                (point.x, point.y, 1 - colour.g)
+                for marker in message.markers
+                for point, colour in zip(marker.points, marker.colors, strict=True)
+            ]
             trip.labels = [
                 (m.pose.position.x, m.pose.position.y, m.text) for m in message.markers if m.text
             ]

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from driving_rig import EAST, NEAR_DOOR, TWO_DOORS, WEST, map_of, room, run, setup, used_near_door
+from driving_rig import (
+    EAST,
+    FAR_DOOR,
+    NEAR_DOOR,
+    TWO_DOORS,
+    WEST,
+    map_of,
+    room,
+    run,
+    setup,
+    used_near_door,
+)
 
 from gvf_nexting.common import storage
 from gvf_nexting.common.errors import NextingError
@@ -78,6 +89,18 @@ def test_a_door_that_is_mostly_shut_is_given_up_unless_it_is_seen_to_be_open():
     robot.carry_to(WEST)
     run(navigator, robot, 3.0)
     assert drive(navigator, robot, EAST).predicted == pytest.approx(13, rel=0.1)
+
+
+def test_a_door_is_learned_when_the_other_way_is_shorter_but_slower():
+    navigator, robot = setup(room(*TWO_DOORS), lidar=Lidar(beams=120, range_max=1.2), **QUICK)
+    teach(navigator, 3 + 1.5j, 5 + 1.5j, pace=8.0, times=4)
+    teach(navigator, 5 + 1.5j, 3 + 1.5j, pace=8.0, times=4)
+    robot.world.add(Obstacle(FAR_DOOR))
+    robot.carry_to(Pose(3.0, 5.5, 0.0))
+    run(navigator, robot, 3.0)
+    assert drive(navigator, robot, Pose(5.0, 0.5, 0.0)).arrived
+    ((place, _),) = navigator.hindrances().doors()
+    assert abs(place - (4 + 4j)) < 0.7
 
 
 def test_changing_the_values_alone_changes_the_route(tmp_path):
