@@ -67,8 +67,10 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
         ("warm", live.NEXTING_NODE, forecasts, {}),
         ("warm, six signals", live.NEXTING_NODE, forecasts, six),
     ]
-    print("| start | first answer (s) | over the relay's | learning (s) ", end="")
-    print("| CPU (% of a core) | memory (MB) | own (MB) | exit (s) |\n" + "|---" * 8 + "|")
+    print(
+        "| start | first answer (s) | over the relay's | learning (s) | compiling (CPU s) ", end=""
+    )
+    print("| CPU (% of a core) | memory (MB) | own (MB) | exit (s) |\n" + "|---" * 9 + "|")
     firsts = []
     for name, command, answers, parameters in starts:
         answers.microseconds.clear()
@@ -85,11 +87,12 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
         before = live.cpu_seconds(node)
         bench.play(sensors, 3)
         cpu, memory = 100 * (live.cpu_seconds(node) - before) / 3, live.resident_megabytes(node)
+        compiling = live.cpu_seconds(node, of_children=True)
         own, began = live.own_megabytes(node), time.monotonic()
         live.stop(node)
         print(
             f"| {name} | {firsts[-1]:.2f} | {firsts[-1] / min(firsts[:RELAY_STARTS]):.1f} "
-            f"| {learning} | {cpu:.1f} | {memory:.0f} | {own:.0f} "
+            f"| {learning} | {compiling:.1f} | {cpu:.1f} | {memory:.0f} | {own:.0f} "
             f"| {time.monotonic() - began:.2f} |"
         )
         bench.drain(answers)

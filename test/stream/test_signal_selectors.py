@@ -20,6 +20,9 @@ from sensor_msgs.msg import (
 from std_msgs.msg import Bool, Byte, Float32MultiArray, String
 
 from gvf_nexting import NextingError
+from gvf_nexting.nexting.questions import Question
+from gvf_nexting.stream.outputs import outputs_of
+from gvf_nexting.stream.settings import NextingSettings
 from gvf_nexting.stream.signals.expansion import Signal, check, choose, expand
 from gvf_nexting.stream.signals.extractors import RowExtractor
 from gvf_nexting.stream.signals.selectors import Selector
@@ -214,3 +217,9 @@ def test_the_rate_is_unmoved_by_jitter_losses_pauses_and_bursts():
 )
 def test_what_is_a_sensor_and_what_is_safe_to_publish(topic, kind, sensor, safe):
     assert (is_sensor(topic, kind), is_safe_to_publish(topic, kind)) == (sensor, safe)
+
+
+def test_no_output_of_a_node_is_a_sensor():
+    settings = NextingSettings(time_scales=(1.5,), questions={"wall": Question("a", 1.0)})
+    for output in outputs_of(settings, ["a"]):
+        assert not is_sensor(f"/any_name/{output.name}", "sensor_msgs/msg/JointState")

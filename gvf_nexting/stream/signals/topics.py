@@ -50,7 +50,7 @@ _COMMAND_WORDS = re.compile(
 )
 _MEASUREMENT_WORDS = re.compile(r"state|measured|feedback|sensor|broadcaster|(?<![a-z])ft(?![a-z])")
 _OWN_OUTPUT = re.compile(
-    r"/(forecast|expected_error|preview)/h[\d_]+ms|/prediction/|/now/|/surprise$"
+    r"/(forecast|preview)/h[\d_]+ms|/(expected_error|prediction|now)/|/surprise$"
 )
 
 
