@@ -30,19 +30,21 @@ def compare(title, cases, **options):
     lines, counted = [], []
     for name, rows in cases.items():
         scores = totals(rows, **options)
-        own = geometric_mean(scores.relative(scores.squared_error))
-        rival = geometric_mean(scores.relative(scores.rival))
+        errors = scores.relative(scores.squared_error)
+        own, rival = geometric_mean(errors), geometric_mean(scores.relative(scores.rival))
         cells = [
             f"{a:.2g} ({b:.2g})" if a < 0.1 else f"{a:.2f} ({b:.2f})"
             for a, b in zip(own, rival, strict=True)
         ]
-        lines.append([name, *cells, f"{geometric_mean(own / rival):.2f}"])
+        lines.append(
+            [name, *cells, f"{geometric_mean(own / rival):.3f}", f"{np.nanmax(errors):.3f}"]
+        )
         if name != RIVAL_COLLAPSES:
             counted.extend(own / rival)
     lines.append(
-        ["geometric mean", *[""] * len(HORIZONS), f"{geometric_mean(np.array(counted)):.3f}"]
+        ["geometric mean", *[""] * len(HORIZONS), f"{geometric_mean(np.array(counted)):.3f}", ""]
     )
-    show(title, ["", *HORIZONS, "over direct RLS"], lines)
+    show(title, ["", *HORIZONS, "over direct RLS", "worst signal"], lines)
     return counted
 
 
@@ -55,7 +57,7 @@ def defaults(data):
         covered = np.where(np.isnan(errors), np.nan, scores.mean(scores.covered))
         pairs = zip(geometric_mean(errors), np.nanmean(covered, axis=1), strict=True)
         cells = [f"{error:.2f}, {share:.0%}" for error, share in pairs]
-        lines.append([name, f"{len(rows):,}", *cells, f"{np.nanmax(errors):.2f}"])
+        lines.append([name, f"{len(rows):,}", *cells, f"{np.nanmax(errors):.3f}"])
     header = ["", "rows", *HORIZONS, "worst signal"]
     show("Default signals: error over persistence's, and coverage", header, lines)
 

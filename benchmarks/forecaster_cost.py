@@ -94,9 +94,10 @@ def scaling():
         tracemalloc.stop()
         runs[n] = model, walk(n)
     times = micros(runs)
-    lines = [[f"{n:,}", f"{times[n]:,.0f}", f"{megabytes[n]:.2f}"] for n in runs]
-    lines.append(["640 over 64", *(f"{cost[640] / cost[64]:.1f}" for cost in (times, megabytes))])
-    show("By number of signals", ["signals", "µs per step", "MB"], lines)
+    lines = [
+        [f"{n:,}", f"{times[n]:,.0f}", f"{times[n] / n:.1f}", f"{megabytes[n]:.2f}"] for n in runs
+    ]
+    show("By number of signals", ["signals", "µs per step", "per signal", "MB"], lines)
 
 
 if __name__ == "__main__":

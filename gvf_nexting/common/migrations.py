@@ -73,9 +73,26 @@ def _forecaster_3(state: State) -> State:
         f"joint.basis.{name}" for name in ("weights", "traces", "gain", "by_gvf", "by_discount")
     ]
     learned |= dict.fromkeys([*new, "inputs", "novelty"])
+    return {**state, "version": 4, "learned": learned, "what_if": None}
+
+
+def _forecaster_4(state: State) -> State:
+    """The blend gained a measure of distrust, and large models the features of small ones."""
+    learned = dict(state["learned"])
+    old = _fields(learned["horizon_bins"])
+    ones, loss = np.ones_like(old["limit"]), np.diagonal(old["products"], axis1=-2, axis2=-1)
+    learned["horizon_bins"] = _records(
+        dict(list(old.items())[: list(old).index("weights")])
+        | {"recent": np.zeros((*ones.shape, 3)), "distrust": 0 * ones, "doubtful": 0 * ones}
+        | {"unreviewed": np.full(ones.shape, 8), "confidence": ones, "generality": ones}
+        | {"weights": old["weights"], "nearby_weights": old["nearby_weights"], "loss": loss}
+        | {"recent_loss": old["recent_loss"], "shift": np.ones_like(loss)}
+        | {"products": old["products"], "pending": np.full((*ones.shape, 20, 12), np.nan)}
+    )
+    learned["analogues.misfits"] = None
     if learned["learners0.gain"].shape[1] == 16:
         learned |= _with_all_features(learned)
-    return {**state, "version": 4, "learned": learned, "what_if": None}
+    return {**state, "version": 5, "learned": learned}
 
 
 def _with_all_features(learned: State) -> State:
@@ -190,6 +207,7 @@ STEPS: dict[tuple[str, int], Callable[[State], State]] = {
     ("forecaster", 1): _forecaster_1,
     ("forecaster", 2): _forecaster_2,
     ("forecaster", 3): _forecaster_3,
+    ("forecaster", 4): _forecaster_4,
     ("Horde", 1): _horde_1,
     ("Horde", 2): _horde_2,
     ("questions", 1): _questions_1,

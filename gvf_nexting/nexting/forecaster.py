@@ -46,7 +46,7 @@ class Forecaster(Saveable):
     that wrap, in radians or degrees. Horizons are in seconds and `rate` is in rows per second.
     """
 
-    KIND, VERSION = "forecaster", 4
+    KIND, VERSION = "forecaster", 5
 
     def __init__(
         self,

@@ -54,7 +54,8 @@ def test_real_robots_beat_the_rival_with_honest_intervals(shared_data, file, col
     assert direct == pytest.approx(rival, abs=0.006)
     outlook = new(len(columns)).outlook(rows)
     own = relative(rows, outlook.forecasts)
-    assert own.max() < 1.05
+    still = np.repeat(rows[:, None], len(HORIZONS), axis=1)
+    assert (errors(rows, outlook.forecasts) < 1.05 * errors(rows, still)).all()
     assert np.exp(np.log(own / direct).mean()) < 0.7
     for j, h in enumerate(HORIZONS):
         misses = np.abs(rows[1600 + h :] - outlook.forecasts[1600:-h, j])

@@ -11,7 +11,8 @@ def test_gains_match_the_inverse_of_the_information_matrix():
     gain = np.zeros(N, np.float32)
     for turn in range(500):
         x, noise = rng.normal(size=N).astype(np.float32), rng.uniform(0.5, 2)
-        update_gain(covariance, x, gain, noise, MEMORY, RIDGE, turn)
+        leverage = update_gain(covariance, x, gain, noise, MEMORY, RIDGE, turn)
+        assert np.isclose(leverage, gain @ x, atol=1e-5)
         information += np.outer(x, x) / noise
         assert np.allclose(gain, np.linalg.solve(information, x) / noise, atol=1e-4)
         information[turn % N, turn % N] += N * RIDGE / MEMORY

@@ -1,40 +1,41 @@
-"""How far to trust each candidate, and how wrong their blend tends to be, from realised errors.
+"""How to weigh the candidates, and how wrong their blend tends to be, from realised errors.
 
 Forecasts are kept and scored in horizon bins that depend only on the longest horizon. Any other
 horizon borrows from the bins on either side, so it is as good the first time it is asked.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
+from gvf_nexting.nexting.forecasting import caution
 from gvf_nexting.nexting.forecasting.learners import N_LEARNERS
 from gvf_nexting.nexting.readings import NEGLIGIBLE, clip
-from gvf_nexting.nexting.td.simd import clipped, load, repeat, store, summed
+from gvf_nexting.nexting.td.simd import clipped, least, load, repeat, store, summed
 
-Changes = tuple[float, ...]  # as forecast by each candidate but persistence
+Changes = Any  # a SIMD line of what each candidate forecasts
 
 INTERVAL_90 = 1.645  # forecast ± INTERVAL_90 · expected_error holds 90% of outcomes
 PERSISTENCE = N_LEARNERS + 4  # the last of the candidates; `readout.changes` lists the others
 N_CANDIDATES = PERSISTENCE + 1  # they fill one SIMD line
 _SLOTS = 20  # forecasts that await their outcome in a bin; more score more often, and cost time
-_ORIGIN, _BLENDED, _EXPECTED = range(PERSISTENCE, PERSISTENCE + 3)  # a slot, after the forecasts
-_SHARPNESS = 3  # weights fall with this power of the loss; higher gives the best candidate all
-_DESCENTS = 4  # from there towards the best mix; more fit more, noise too, and cost time
-_STALE = 15.0  # times the recent squared error, past which the long record is out of date
-_DESCENT_RATE = 9.0  # once there is evidence; higher goes further, and can overshoot
+# A slot, after the candidates' forecasts. _GIVEN is what caution.py left of _BLENDED.
+_ORIGIN, _BLENDED, _GIVEN, _EXPECTED = range(N_CANDIDATES, N_CANDIDATES + 4)
+_REVIEW = 8  # outcomes between searches for the best mix; higher is cheaper, and lags more
+_YOUNG = 30.0  # outcomes before which there is a search after each; higher costs time
+_DESCENTS = 4  # from the weights by loss towards that mix; more fit more, noise too, and cost time
+_DESCENT_RATE = 6.0  # once there is evidence; higher goes further, and can overshoot
+_STALE = 30.0  # times the recent squared error, past which the long record is out of date
 _RECENT_SHARE = 0.06  # of the recent loss beside the long one; higher switches sooner, on noise too
-_SHORTER_SHARE = 0.1  # likewise, of the next shorter bin's recent loss
-_PERSISTENCE_BONUS = 2.5  # times another's weight at the same loss; higher forecasts less change
-_ENOUGH_EVIDENCE = 2.0  # outcomes before learners count in full; higher starts more cautiously
+_SHORTER_SHARE = 0.3  # likewise, of the next shorter bin's recent loss
+_BONUSES = np.append(np.ones(PERSISTENCE), 2.0)  # on the weights; higher forecasts less change
 _LOSS_FLOOR = 1e-10  # of persistence's usual loss; higher makes near-exact rivals tie
+_LEAST_WEIGHT = 1e-70  # between bins, so that the square of a weight is still a normal number
 _MAX_CHANGE_RATIO = 1.4  # of a forecast change to the largest seen; higher extrapolates further
 _LARGEST_MEMORY = 5000.0  # ticks for which that largest change counts; higher keeps the cap loose
-_RECORD_MEMORY = 5000.0  # ticks in the record of what forecasts have won; higher forgives later
-_STAKE = 0.12  # of the usual change that may be forecast with nothing won; higher risks more
-_LUCK = 0.3  # of the blend's loss that one outcome may win by chance; higher asks for more proof
 _ERROR_MEMORY = 40.0  # outcomes in the expected error; higher is smoother, and lags more
 _CALIBRATION_RATE = 0.03  # of the interval's width; higher mends its coverage sooner, and jitters
 
@@ -53,11 +54,18 @@ HORIZON_BIN = np.dtype(
         ("blended_loss", np.float64),
         ("record", np.float64, 2),  # the loss of persistence and of the blend, over a long time
         ("limit", np.float64),  # on the forecast change, by that record
+        ("recent", np.float64, 3),  # means of blend², outcome², and blend · outcome
+        ("distrust", np.float64),  # from 0 to 1, by those
+        ("doubtful", np.float64),  # the part of a forecast change to which that applies
+        ("unreviewed", np.int64),  # outcomes
+        ("confidence", np.float64),  # the sum of the weights, which grows with the evidence
+        ("generality", np.float64),  # how much a win of persistence says about nearby horizons
         ("weights", np.float64, N_CANDIDATES),
         ("nearby_weights", np.float64, N_CANDIDATES),  # for the horizons around this one
+        ("loss", np.float64, N_CANDIDATES),
         ("recent_loss", np.float64, N_CANDIDATES),
-        ("line", np.float64, (1, N_CANDIDATES)),  # to work in
-        ("products", np.float64, (N_CANDIDATES, N_CANDIDATES)),  # of errors; the diagonal is loss
+        ("shift", np.float64, N_CANDIDATES),  # factors from the weights by loss to the best mix
+        ("products", np.float64, (N_CANDIDATES, N_CANDIDATES)),  # of errors
         ("pending", np.float64, (_SLOTS, _EXPECTED + 1)),
     ]
 )
@@ -74,7 +82,7 @@ def new_bins(n_signals: int, ticks: tuple[int, ...]) -> Array:
     bins = np.zeros((n_signals, len(ticks)), HORIZON_BIN)
     bins["ticks"], bins["stride"] = ticks, np.ceil(np.array(ticks) / _SLOTS)
     bins["calibration"] = math.sqrt(math.pi / 2)  # right for Gaussian errors
-    bins["pending"] = np.nan
+    bins["pending"], bins["shift"] = np.nan, 1.0
     return bins
 
 
@@ -104,22 +112,22 @@ def score(horizon: Record, shorter: Record, position: float, learning: bool) -> 
     horizon.largest = max(abs(change), shorter.largest, fading if change else horizon.largest)
     # A young bin forgets sooner, as every candidate's first forecasts were poor.
     memory = min(
-        600 + 6 * horizon.ticks, 100 + horizon.stride + horizon.evidence * horizon.ticks / 4
+        1000 + 6 * horizon.ticks, 100 + horizon.stride + horizon.evidence * horizon.ticks / 4
     )
     keep = 1 - horizon.stride / memory
-    keep_recent = 1 - horizon.stride / (10 + 0.1 * horizon.ticks)
+    keep_recent = 1 - horizon.stride / (20 + 0.25 * horizon.ticks)
     horizon.scored = keep * horizon.scored + 1
     horizon.evidence += horizon.stride / horizon.ticks
     floor = _LOSS_FLOOR * shorter.spread + NEGLIGIBLE**2
-    errors, products = horizon.line, horizon.products
+    errors, floors = repeat(pending, change) - load(pending, 0), repeat(pending, floor)
+    store(horizon.loss, 0, load(horizon.loss, 0) * keep + errors * errors + floors)
+    recent = load(horizon.recent_loss, 0) * keep_recent + errors * errors + floors
+    store(horizon.recent_loss, 0, recent)
     for e in range(N_CANDIDATES):
-        errors[0, e] = change - (0.0 if e == PERSISTENCE else pending[e])
-        horizon.recent_loss[e] = keep_recent * horizon.recent_loss[e] + errors[0, e] ** 2 + floor
-    for e in range(N_CANDIDATES):
-        product = load(errors, 0, 0) * errors[0, e] + repeat(errors, floor)
-        store(products, e, 0, load(products, e, 0) * keep + product)
+        product = errors * (change - pending[e]) + floors
+        store(horizon.products, e, 0, load(horizon.products, e, 0) * keep + product)
 
-    error = abs(change - clip(pending[_BLENDED], horizon.limit))
+    error = abs(change - pending[_GIVEN])
     horizon.blended_loss = keep * horizon.blended_loss + error**2 + floor
     horizon.error += (error + NEGLIGIBLE - horizon.error) / min(horizon.scored, _ERROR_MEMORY)
     if error > 0:  # wider after a miss and narrower after a hit, until one in ten misses
@@ -127,22 +135,25 @@ def score(horizon: Record, shorter: Record, position: float, learning: bool) -> 
         calibration = horizon.calibration * (1 + _CALIBRATION_RATE * (missed - 0.1))
         horizon.calibration = min(max(calibration, 0.2), 5.0)
     if learning:
-        _update_limit(horizon, change**2 + floor, (change - pending[_BLENDED]) ** 2 + floor)
+        horizon.unreviewed += 1
+        caution.record_outcome(horizon, shorter, change, pending[_BLENDED], floor)
+        if horizon.unreviewed >= _REVIEW or horizon.scored < _YOUNG:
+            _review(horizon, shorter)
         _reweigh(horizon, shorter)
 
 
 @inline_kernel
 def add_pending(horizon: Record, position: float, changes: Changes) -> float:
     """Store the candidates' forecasts until they are due. Returns their blend."""
-    pending, blended = horizon.pending[horizon.slot], 0.0
-    for e in range(PERSISTENCE):
-        pending[e] = clip(changes[e], _MAX_CHANGE_RATIO * horizon.largest)
-        blended += horizon.weights[e] * pending[e]
-    pending[_ORIGIN], pending[_BLENDED] = position, blended
+    pending, capped = horizon.pending[horizon.slot], _capped(horizon, changes)
+    blended = summed(load(horizon.weights, 0) * capped)
+    given = caution.held_back(horizon, blended)
+    store(pending, 0, capped)
+    pending[_ORIGIN], pending[_BLENDED], pending[_GIVEN] = position, blended, given
     pending[_EXPECTED] = horizon.calibration * horizon.error
     horizon.slot = horizon.slot + 1 if (horizon.slot + 1) * horizon.stride < horizon.ticks else 0
     horizon.wait = horizon.stride + (horizon.stride > 1 and horizon.slot == 0)
-    return clip(blended, horizon.limit)
+    return given
 
 
 @inline_kernel
@@ -153,25 +164,23 @@ def blended(bins: Array, b: int, share: float, changes: Changes) -> tuple[float,
     No error is measured there, so the candidates' disagreement is the least that is expected.
     """
     below, above = bins[b], bins[b + 1]
-    total = squares = weights = 0.0
     if share == 0 or share == 1:
         at = above if share else below
-        for e in range(PERSISTENCE):
-            total += at.weights[e] * clip(changes[e], _MAX_CHANGE_RATIO * at.largest)
-        return clip(total, at.limit), 0.0
+        return caution.held_back(at, summed(load(at.weights, 0) * _capped(at, changes))), 0.0
     # A bin at a whole number of periods has proved little about the horizons around it.
-    is_periodic = above.spread * above.scored > 4 * above.products[PERSISTENCE, PERSISTENCE]
+    is_periodic = above.spread * above.scored > 4 * above.loss[PERSISTENCE]
     largest = _MAX_CHANGE_RATIO * above.largest + below.largest  # it may peak between them
-    for e in range(N_CANDIDATES):
-        near, far = below.nearby_weights[e] + NEGLIGIBLE, above.nearby_weights[e] + NEGLIGIBLE
-        weight = near * far / ((1 - share) * far + share * near)
-        weight *= weight if is_periodic else 1.0
-        change = 0.0 if e == PERSISTENCE else clip(changes[e], largest)
-        weights, total = weights + weight, total + weight * change
-        squares += weight * change**2
-    mean = total / weights
-    doubt = np.sqrt(max(squares / weights - mean**2, 0.0))
-    return mean if is_periodic else clip(mean, max(below.limit, above.limit)), doubt
+    floors, capped = repeat(above.weights, _LEAST_WEIGHT), clipped(changes, largest)
+    near, far = load(below.nearby_weights, 0) + floors, load(above.nearby_weights, 0) + floors
+    weights = near * far / (far * (1 - share) + near * share)
+    weights = weights * weights if is_periodic else weights
+    weights = weights * (1 / summed(weights))
+    mean = summed(weights * capped)
+    doubt = np.sqrt(max(summed(weights * capped * capped) - mean**2, 0.0))
+    if is_periodic:
+        return mean, doubt
+    mean -= (1 - share) * caution.distrusted(below, mean) + share * caution.distrusted(above, mean)
+    return clip(mean, max(below.limit, above.limit)), doubt
 
 
 @inline_kernel
@@ -196,26 +205,29 @@ def drop_pending(horizon: Record, rescaled: bool) -> None:
     if rescaled:
         horizon.scored = horizon.evidence = 0.0
         horizon.largest = horizon.spread = horizon.blended_loss = 0.0
-        horizon.record[0] = horizon.record[1] = horizon.limit = 0.0
+        horizon.record[0] = horizon.record[1] = horizon.limit = horizon.distrust = 0.0
+        horizon.recent[0] = horizon.recent[1] = horizon.recent[2] = 0.0
+        zeros = repeat(horizon.weights, 0.0)
+        for line in (horizon.weights, horizon.nearby_weights, horizon.loss, horizon.recent_loss):
+            store(line, 0, zeros)
         for e in range(N_CANDIDATES):
-            horizon.weights[e] = horizon.nearby_weights[e] = horizon.recent_loss[e] = 0.0
-            for other in range(N_CANDIDATES):
-                horizon.products[e, other] = 0.0
+            store(horizon.products, e, 0, zeros)
 
 
 @inline_kernel
-def _update_limit(horizon: Record, unaided_loss: float, loss: float) -> None:
-    """Forecasts that await their outcome may risk about what forecasts have won so far.
+def _capped(horizon: Record, changes: Changes) -> Changes:
+    return clipped(changes, _MAX_CHANGE_RATIO * horizon.largest)
 
-    So a signal that cannot be forecast stays near persistence. The record is of the blend with
-    no limit, which therefore earns trust at full speed.
-    """
-    record, keep = horizon.record, 1 - horizon.stride / (_RECORD_MEMORY + 4 * horizon.ticks)
-    record[0], record[1] = keep * record[0] + unaided_loss, keep * record[1] + loss
-    luck = _LUCK * record[1] / np.sqrt(horizon.evidence)
-    won = max(record[0] - record[1] - luck, 0.0) * min(record[0] / record[1], 1e6)
-    usual = np.sqrt(horizon.products[PERSISTENCE, PERSISTENCE] / horizon.scored)
-    horizon.limit = np.sqrt(won * horizon.stride / horizon.ticks) + _STAKE * usual
+
+@inline_kernel
+def _review(horizon: Record, shorter: Record) -> None:
+    """Bring up to date what changes too slowly to need it after every outcome."""
+    spread = horizon.loss[PERSISTENCE] / horizon.scored
+    horizon.spread = max(spread, shorter.spread) if horizon.ticks > 1 else spread
+    # Where a bin is a whole number of periods, persistence wins there but not nearby.
+    horizon.generality = min(max(2 * spread / horizon.spread, 1e-15), 1.0) ** 6
+    caution.review(horizon, shorter, np.sqrt(spread))
+    horizon.unreviewed = 0
 
 
 @inline_kernel
@@ -224,42 +236,36 @@ def _reweigh(horizon: Record, shorter: Record) -> None:
 
     The next shorter bin learns of that earlier.
     """
-    products, recent, early = horizon.products, horizon.recent_loss, shorter.recent_loss
-    weights, least, least_recent, least_early = horizon.line[0], np.inf, np.inf, np.inf
-    for e in range(N_CANDIDATES):
-        least, least_recent = min(least, products[e, e]), min(least_recent, recent[e])
-        least_early = min(least_early, early[e] + NEGLIGIBLE**2)
-    by_recent, by_early = _RECENT_SHARE / least_recent, _SHORTER_SHARE / least_early
+    loss, recent = load(horizon.loss, 0), load(horizon.recent_loss, 0)
+    ones = repeat(horizon.loss, 1.0)
+    early = load(shorter.recent_loss, 0) + ones * NEGLIGIBLE**2
+    relative = loss * (1 / least(loss)) + recent * (_RECENT_SHARE / least(recent))
+    merit = ones / clipped(relative + early * (_SHORTER_SHARE / least(early)), 1e15)
+    weights = merit * merit * (merit * merit)
     # After a signal has calmed down, the long record says little about how errors cancel now.
     is_stale = horizon.blended_loss > _STALE * horizon.scored * horizon.error**2
-    for e in range(N_CANDIDATES):
-        relative_loss = products[e, e] / least + recent[e] * by_recent + early[e] * by_early
-        trust = (1 / min(relative_loss, 1e20)) ** _SHARPNESS
-        weights[e] = trust**2 if is_stale else trust
-    weights[PERSISTENCE] *= _PERSISTENCE_BONUS
-    for _ in range(0 if is_stale else _DESCENTS):
-        _descend(products, horizon.line, min(1 + horizon.evidence / 4, _DESCENT_RATE))
+    weights = (weights * weights if is_stale else weights) * load(_BONUSES, 0)
+    if is_stale or not horizon.unreviewed:
+        shift, rate = ones, min(1 + horizon.evidence / 8, _DESCENT_RATE)
+        for _ in range(0 if is_stale else _DESCENTS):
+            store(horizon.weights, 0, weights * shift)
+            shift = shift * _descent(horizon.products, horizon.weights, rate)
+        store(horizon.shift, 0, shift)
 
-    # Where a bin is a whole number of periods, persistence wins there but not nearby.
-    spread = products[PERSISTENCE, PERSISTENCE] / horizon.scored
-    horizon.spread = max(spread, shorter.spread) if horizon.ticks > 1 else spread
-    generality = min(max(2 * spread / horizon.spread, 1e-15), 1.0) ** 6
-    confidence, total = min(horizon.evidence / _ENOUGH_EVIDENCE, 1.0), 0.0
-    for e in range(N_CANDIDATES):
-        total += weights[e]
-    for e in range(N_CANDIDATES):
-        horizon.nearby_weights[e] = horizon.weights[e] = weights[e] * (confidence / total)
-    horizon.nearby_weights[PERSISTENCE] = generality * (
-        horizon.weights[PERSISTENCE] + 1 - confidence
-    )
+    weights = weights * load(horizon.shift, 0)
+    weights = weights * (horizon.confidence / summed(weights))
+    store(horizon.weights, 0, weights)
+    store(horizon.nearby_weights, 0, weights)
+    unspent = horizon.weights[PERSISTENCE] + 1 - horizon.confidence
+    horizon.nearby_weights[PERSISTENCE] = horizon.generality * unspent
 
 
 @inline_kernel
-def _descend(products: Array, weights: Array, rate: float) -> None:
-    """Shift weight to the candidates whose errors are least like those of the mix."""
-    line, one, slopes = load(weights, 0, 0), repeat(weights, 1.0), repeat(weights, 0.0)
+def _descent(products: Array, weights: Array, rate: float) -> Changes:
+    """Factors that shift weight to the candidates whose errors are least like those of the mix."""
+    line, ones, slopes = load(weights, 0), repeat(weights, 1.0), repeat(weights, 0.0)
     for e in range(N_CANDIDATES):
-        slopes = slopes + load(products, e, 0) * weights[0, e]
+        slopes = slopes + load(products, e, 0) * weights[e]
     relative = slopes * (summed(line) / (summed(line * slopes) + NEGLIGIBLE**2))
-    growth = one + clipped((one - relative) * rate, 1.0) * 0.5
-    store(weights, 0, 0, line * growth * growth)
+    growth = ones + clipped((ones - relative) * rate, 1.0) * 0.5
+    return growth * growth

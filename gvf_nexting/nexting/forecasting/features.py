@@ -8,7 +8,7 @@ import numpy as np
 from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.basis import spread_discounts
-from gvf_nexting.nexting.readings import NEGLIGIBLE, in_units
+from gvf_nexting.nexting.readings import NEGLIGIBLE
 
 N_FEATURES = 48
 N_CROSS_SIGNAL = 4  # predictions from joint.py
@@ -69,16 +69,6 @@ def skip_gap(history: Record, features: Array, jump: float, rescaled: bool) -> N
     if rescaled:
         history.count = 0
         history.position = history.recent_power = history.autocovariance = history.last_move = 0.0
-
-
-@inline_kernel
-def standardise(
-    features: Array, squares: Array, rate: float, limit: float, standardised: Array
-) -> None:
-    """Divide each feature by its running root mean square, which moves at `rate`, and clip."""
-    for i in range(squares.size):
-        squares[i] += rate * (features[i] ** 2 + NEGLIGIBLE**2 - squares[i])
-        standardised[i] = in_units(features[i], squares[i], limit)
 
 
 @inline_kernel

@@ -13,11 +13,11 @@ import numpy as np
 from gvf_nexting.common.arrays import Array, Record
 from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.basis import spread_discounts
-from gvf_nexting.nexting.forecasting.features import N_CROSS_SIGNAL, standardise
+from gvf_nexting.nexting.forecasting.features import N_CROSS_SIGNAL
 from gvf_nexting.nexting.forecasting.learners import familiarity
-from gvf_nexting.nexting.readings import NEGLIGIBLE
+from gvf_nexting.nexting.readings import NEGLIGIBLE, in_units
 from gvf_nexting.nexting.td import dense
-from gvf_nexting.nexting.td.dense import Bank, dot, forget, predictions, step
+from gvf_nexting.nexting.td.dense import Bank, forget, predictions, step
 from gvf_nexting.nexting.td.gain import new_covariances, update_gain
 from gvf_nexting.nexting.td.simd import whole_lines
 
@@ -69,12 +69,13 @@ def update_trends(joint: JointLearner, c: int, column: Record, restart: bool) ->
     """Bring column c's features up to date, on the clock of the rows."""
     trends, squares, count = joint.trends[c, 0], joint.trends[c, 1], joint.trends[c, 2]
     count[0] = 1.0 if column.rescaled else min(count[0] + 1, _SCALE_MEMORY)
+    rate = joint.bank.step_size[0] / count[0]
     for k in range(_PER_COLUMN):
         trend = trends[k] * (1 - 1 / min(_WINDOWS[k], count[0])) + column.change
         is_lost = column.rescaled or (restart and k < _PER_COLUMN - 1)
         trends[k] = 0.0 if is_lost or abs(trend) < NEGLIGIBLE else trend
-    rate = joint.bank.step_size[0] / count[0]
-    standardise(trends, squares, rate, _LIMIT, joint.standardised[c])
+        squares[k] += rate * (trends[k] ** 2 + NEGLIGIBLE**2 - squares[k])
+        joint.standardised[c, k] = in_units(trends[k], squares[k], _LIMIT)
 
 
 @inline_kernel
@@ -91,17 +92,18 @@ def learn_groups(joint: JointLearner, turn: int, out: Array) -> None:
             changes[member] = joint.standardised[c, 0]
             for k in range(_PER_COLUMN):
                 shared[1 + _PER_COLUMN * member + k] = joint.standardised[c, k]
+        covariance, leverage = joint.covariances[group], 0.0
         if bank.step_size[0]:
             # The first rows were standardised by rough guesses, so they are forgotten sooner.
-            memory = min(100 + joint.trends[first, 2, 0] / 4, _MEMORY)
-            update_gain(joint.covariances[group], shared, gain, 1.0, memory, _RIDGE, turn)
+            memory = min(100 + joint.trends[first, 2, 0] / 2, _MEMORY)
+            leverage = update_gain(covariance, shared, gain, 1.0, memory, _RIDGE, turn)
         else:
             for i in range(n):
                 gain[i] = 0.0
         step(bank, group, shared[:n], gain[:n], changes[:size])
         step(joint.basis, group, shared[:n], gain[:n], changes[:size])
         values, gvfs, total = predictions(bank, group), predictions(joint.basis, group), 0.0
-        confidence = familiarity(dot(gain, shared))
+        confidence = familiarity(leverage)
         for member in range(size):
             told, unit = out[first + member], np.sqrt(joint.trends[first + member, 1, 0])
             for k in range(N_CROSS_SIGNAL):

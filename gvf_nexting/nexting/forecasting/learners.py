@@ -7,10 +7,21 @@ import numpy as np
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inline_kernel
 from gvf_nexting.nexting.basis import spread_discounts
-from gvf_nexting.nexting.forecasting.features import CHANGE, N_FEATURES, standardise
-from gvf_nexting.nexting.td.dense import CARRY, Bank, allocate, dot, forget, predictions, step
+from gvf_nexting.nexting.forecasting.features import CHANGE, N_FEATURES
+from gvf_nexting.nexting.readings import NEGLIGIBLE
+from gvf_nexting.nexting.td import single
+from gvf_nexting.nexting.td.dense import CARRY, PREDICTION, Bank, allocate, forget
 from gvf_nexting.nexting.td.gain import new_covariances, update_gain
-from gvf_nexting.nexting.td.simd import whole_lines
+from gvf_nexting.nexting.td.simd import (
+    clipped,
+    load,
+    repeat,
+    square_root,
+    store,
+    summed,
+    whole_lines,
+    width,
+)
 
 
 class LearnerConfig(NamedTuple):
@@ -99,26 +110,27 @@ def learn(
 ) -> float:
     """One tick of signal s, with features x. Writes its GVFs to `values`; returns their unit."""
     config, bank, covariance = learners.config, learners.bank, learners.covariances[s]
-    n, padded, learning = config.n_features, covariance.shape[1], bank.step_size[0] > 0
-    standardised, gain = work[0, :padded], work[1, :padded]
-    for i in range(padded):
-        standardised[i] = gain[i] = 0.0
+    padded, learning, leverage = covariance.shape[1], bank.step_size[0] > 0, 0.0
+    standardised, gain, zeros = work[0, :padded], work[1, :padded], repeat(work, 0.0)
+    store(standardised, padded - width(work), zeros)
     rate = learning / min(count, config.scale_memory)
-    standardise(x, learners.squares[s], rate, config.limit, standardised)
+    _standardise(x, learners.squares[s], rate, config.limit, standardised)
     if learning:
-        noise = _update_noise(learners, s, standardised[CHANGE], fault)
-        update_gain(covariance, standardised, gain, noise, config.memory, config.ridge, count)
-    step(bank, s, standardised[:n], gain[:n], standardised[CHANGE : CHANGE + 1])
+        noise, memory = _update_noise(learners, s, standardised[CHANGE], fault), config.memory
+        leverage = update_gain(covariance, standardised, gain, noise, memory, config.ridge, count)
+    else:
+        for i in range(0, padded, width(work)):
+            store(gain, i, zeros)
+    single.step(bank, s, standardised, gain, standardised[CHANGE])
 
-    size = 0.0
-    for k, value in enumerate(predictions(bank, s)):
-        values[2 * k], values[2 * k + 1] = value.real, value.imag
-        size += abs(value.real) + abs(value.imag)
-    if not size < _DIVERGED:
+    by_gvf, sizes = bank.by_gvf[s], repeat(bank.by_gvf, 0.0)
+    for k in range(0, config.pairs, width(by_gvf)):
+        sizes = sizes + abs(load(by_gvf, PREDICTION, k))
+    if not summed(sizes) < _DIVERGED:
         forget(bank, s)
-        for k in range(2 * config.pairs):
-            values[k] = 0.0
-    return float(familiarity(dot(gain, standardised)) * np.sqrt(learners.squares[s, CHANGE]))
+    for k in range(0, config.pairs, width(by_gvf)):
+        store(values, 2 * k, load(by_gvf, PREDICTION, k))
+    return float(familiarity(leverage) * np.sqrt(learners.squares[s, CHANGE]))
 
 
 @inline_kernel
@@ -133,6 +145,17 @@ def cut_traces(bank: Bank, m: int) -> None:
     for i in range(bank.gain.shape[1]):
         bank.gain[m, i] = 0
     _shrink_traces(bank, m, 0.0)
+
+
+@inline_kernel
+def _standardise(x: Array, squares: Array, rate: float, limit: float, standardised: Array) -> None:
+    """Divide each feature by its running root mean square, which moves at `rate`, and clip."""
+    for i in range(0, squares.size, width(squares)):
+        feature, square = load(x, i), load(squares, i)
+        square = square + (feature * feature + repeat(x, NEGLIGIBLE**2) - square) * rate
+        store(squares, i, square)
+        size = square_root(square + repeat(x, NEGLIGIBLE))
+        store(standardised, i, clipped(feature / size, limit))
 
 
 @inline_kernel

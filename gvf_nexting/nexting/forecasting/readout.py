@@ -17,7 +17,7 @@ from gvf_nexting.nexting.forecasting.features import (
     SHORT_WINDOW,
 )
 from gvf_nexting.nexting.forecasting.learners import CONFIGS, N_LEARNERS, discounts_of
-from gvf_nexting.nexting.td.simd import aligned_zeros, load, repeat, summed, width
+from gvf_nexting.nexting.td.simd import aligned_zeros, load, packed, repeat, summed, width
 
 _EVERY_TICK = 256  # the table has a row per tick up to here; higher is finer, and takes memory
 # Where each learner's GVFs start, as real and imaginary parts side by side. The joint learner's
@@ -59,7 +59,7 @@ def skill(state: ReadoutState, ahead: Array) -> Array:
     ticks = np.outer(ahead, columns["ticks"] / columns["interval"])
     place = np.interp(np.log(ticks), np.log(bins["ticks"][0]), np.arange(bins.shape[1]))
     with np.errstate(invalid="ignore"):
-        ratios = bins["blended_loss"] / bins["products"][..., -1, -1]
+        ratios = bins["blended_loss"] / bins["loss"][..., blend.PERSISTENCE]
     return np.asarray(ratios[np.arange(len(bins)), np.rint(place).astype(int)])
 
 
@@ -147,7 +147,7 @@ def changes(state: ReadoutState, s: int, ticks: float) -> blend.Changes:
     table, values, units, column = state.table, state.values, state.units, state.columns[s]
     row, whole, part = _row_of(ticks), max(ticks, 1.0), min(ticks, 1.0)  # straight up to one tick
     joint_row = min(_row_of(whole * column.interval / column.ticks), len(table) - 2.0)  # of steps
-    return (
+    each = (
         units[s, 0] * _weighted(table, row, values, s, STARTS[0], STARTS[1]),
         units[s, 1] * _weighted(table, row, values, s, STARTS[1], STARTS[2]),
         units[s, 2] * _weighted(table, row, values, s, STARTS[2], STARTS[3]),
@@ -156,6 +156,7 @@ def changes(state: ReadoutState, s: int, ticks: float) -> blend.Changes:
         part * -state.features[s, FROM_MEAN],  # back to its mean
         ticks * state.features[s, SHORT_TREND] / SHORT_WINDOW,  # straight on
     )
+    return packed(each)  # and persistence, in the last lane
 
 
 @kernel(_nrt=False, inline="always")
@@ -163,6 +164,7 @@ def _weighted(table: Array, row: float, values: Array, s: int, start: int, end: 
     below, total = int(row), repeat(table, 0.0)
     for k in range(start, end, width(table)):
         weights = load(table, below, k)
-        weights = weights + (load(table, below + 1, k) - weights) * (row - below)
+        if row != below:
+            weights = weights + (load(table, below + 1, k) - weights) * (row - below)
         total = total + weights * load(values, s, k)
     return float(summed(total))

@@ -2,8 +2,9 @@
 
 The loops of a small learner are too short for the auto-vectoriser, whose alias checks and
 remainders cost more than the work. LLVM maps a vector to AVX or NEON registers alike. Vectors
-add, subtract, and multiply by each other or by a float. An `_intrinsic` exists only inside kernels
-and checks no bounds; its docstring shows the call, and its body generates the code.
+add, subtract, and multiply by each other or by a float, and real ones divide. An `_intrinsic`
+exists only inside kernels and checks no bounds; its docstring shows the call, and its body
+generates the code.
 """
 
 import math
@@ -92,11 +93,27 @@ def _spread(context: Any, builder: Any, kind: Any, value: Any, given: Any, parts
     return _pick(builder, first, zeros, lambda i: i % parts)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    table = context.make_array(signature.args[0])(context, builder, arguments[0])
-    index = [context.cast(builder, arguments[i], signature.args[i], types.intp) for i in (1, 2)]
-    pointer = cgutils.get_item_pointer(context, builder, signature.args[0], table, index)
-    return builder.bitcast(pointer, SimdVector(signature.args[0].dtype).vector.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, line: Any) -> Any:
+    kind, *kinds = signature.args
+    table = context.make_array(kind)(context, builder, arguments[0])
+    index = [
+        context.cast(builder, arguments[1 + i], kinds[i], types.intp) for i in range(kind.ndim)
+    ]
+    pointer = cgutils.get_item_pointer(context, builder, kind, table, index)
+    return builder.bitcast(pointer, line.as_pointer())
+
+
+def _by_lane(builder: Any, function: str, vector: Any) -> Any:
+    name = f"llvm.{function}.v{vector.type.count}{vector.type.element.intrinsic_name}"
+    kind = ir.FunctionType(vector.type, [vector.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
+
+
+def _folded(builder: Any, line: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    half = line.type.count
+    while half := half // 2:
+        line = combine(line, _pick(builder, line, line, half.__xor__))
+    return builder.extract_element(line, ir.IntType(32)(0))
 
 
 @_intrinsic(lambda _: types.intp, types.Array)
@@ -105,17 +122,32 @@ def width(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_constant(types.intp, SimdVector(signature.args[0].dtype).width)
 
 
+@_intrinsic(_of_table, types.Array, types.Integer)
 @_intrinsic(_of_table, types.Array, types.Integer, types.Integer)
 def load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """load(table, row, column): the line that starts there."""
-    return builder.load(_address(context, builder, signature, arguments), align=4)
+    """load(table, row, column) or load(row, column): the line that starts there."""
+    line = signature.return_type.vector
+    return builder.load(_address(context, builder, signature, arguments, line), align=4)
 
 
+@_intrinsic(lambda *_: types.none, types.Array, types.Integer, SimdVector)
 @_intrinsic(lambda *_: types.none, types.Array, types.Integer, types.Integer, SimdVector)
 def store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """store(table, row, column, vector)"""
-    builder.store(arguments[3], _address(context, builder, signature, arguments), align=4)
+    """store(table, row, column, vector), or with no row. A table of float32 rounds float64."""
+    line, element = arguments[-1], SimdVector(signature.args[0].dtype).vector.element
+    if element != line.type.element:
+        line = builder.fptrunc(line, ir.VectorType(element, line.type.count))
+    builder.store(line, _address(context, builder, signature, arguments, line.type), align=4)
     return context.get_dummy_value()
+
+
+@_intrinsic(_of_table, types.UniTuple)
+def packed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """packed(numbers): a tuple of reals as a line, with zeros after them."""
+    line = ir.Constant(signature.return_type.vector, None)
+    for lane, number in enumerate(cgutils.unpack_tuple(builder, arguments[0])):
+        line = builder.insert_element(line, number, ir.IntType(32)(lane))
+    return line
 
 
 @_intrinsic(_of_table, types.Array, types.Float)
@@ -146,19 +178,32 @@ def clipped(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @_intrinsic(_of_first, SimdVector, of=abs)
 def _absolute(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    (vector,) = arguments
-    is_negative = builder.fcmp_ordered("<", vector, ir.Constant(vector.type, None))
-    return builder.select(is_negative, builder.fneg(vector), vector)
+    return _by_lane(builder, "fabs", arguments[0])
+
+
+@_intrinsic(_of_first, SimdVector)
+def square_root(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """square_root(vector), of each real lane."""
+    return _by_lane(builder, "sqrt", arguments[0])
 
 
 @_intrinsic(lambda vector: vector.real, SimdVector)
 def summed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """summed(vector): the sum of its real lanes."""
-    (line,) = arguments
-    half = line.type.count
-    while half := half // 2:
-        line = builder.fadd(line, _pick(builder, line, line, half.__xor__))
-    return builder.extract_element(line, ir.IntType(32)(0))
+    return _folded(builder, arguments[0], builder.fadd)
+
+
+@_intrinsic(lambda vector: vector.real, SimdVector)
+def least(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """least(vector): the smallest of its real lanes."""
+    return _folded(
+        builder, arguments[0], lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    )
+
+
+@_intrinsic(_of_first, SimdVector, SimdVector, of=operator.truediv)
+def _divide(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.fdiv(*arguments)
 
 
 @_intrinsic(_of_first, SimdVector, SimdVector, of=operator.add)
