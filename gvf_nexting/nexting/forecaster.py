@@ -155,17 +155,19 @@ class Forecaster(Saveable):
             self._backlog.teach(self._what_if)
             self._backlog = None
         ahead = self._ahead if horizons is None else self._in_steps(horizons)
-        usual = self._answer(np.append(ahead, 0.0), n_errors=0)[0]
+        usual = self._answer(np.concatenate([ahead, [0.0]]), n_errors=0)[0]
         present, columns = usual[-1], self._engine.readout.columns[: len(self.signals)]
-        changes, errors = self._what_if.answer(
-            plans.reshape(-1, *plans.shape[-2:]),
-            ahead,
-            _in_range(usual[:-1] - present, columns["turn"], np.full(len(columns), -0.5)),
-            expected_error,
+        changes = usual[:-1] - present
+        if self.angles:
+            _wrap(changes, columns["turn"], np.full(len(columns), -0.5))
+        forecasts, errors = self._what_if.answer(
+            plans.reshape(-1, *plans.shape[-2:]), ahead, present, changes, expected_error
         )
-        shape = (*plans.shape[:-2], *changes.shape[1:])
-        forecasts = _in_range(present + changes, columns["turn"], columns["start"]).reshape(shape)
-        return (forecasts, (errors + 0 * present).reshape(shape)) if expected_error else forecasts
+        if self.angles:
+            _wrap(forecasts, columns["turn"], columns["start"])
+        if plans.ndim == 2:
+            return (forecasts[0], errors[0]) if expected_error else forecasts[0]
+        return (forecasts, errors) if expected_error else forecasts
 
     def defer_what_if(self) -> None:
         """Spare each step the learning that only `what_if` needs, until that is next called.
@@ -348,11 +350,10 @@ def _plans(plan: ArrayLike, inputs: list[str]) -> Floats:
     return plans
 
 
-def _in_range(values: Floats, turns: Floats, starts: Floats) -> Floats:
+def _wrap(values: Floats, turns: Floats, starts: Floats) -> None:
     """Wrap the signals that have a turn, in place. `starts` count turns."""
     for s in np.flatnonzero(turns):
         values[..., s] -= turns[s] * np.floor(values[..., s] / turns[s] - starts[s])
-    return values
 
 
 def _seconds(horizons: ArrayLike) -> Floats:

@@ -33,7 +33,7 @@ def stream() -> None:
 def what_if() -> None:
     tiny = WhatIfModel(1, new_columns(np.zeros(2, bool))["turn"], (1, 2))
     tiny.observe(_ROWS[:100], np.zeros((100, len(tiny.ahead), 1)), True)
-    tiny.answer(np.zeros((1, 1, 1)), np.ones(1), np.zeros((1, 1)), True)
+    tiny.answer(np.zeros((1, 1, 1)), np.ones(1), np.zeros(1), np.zeros((1, 1)), True)
 
 
 def questions(features: str) -> None:

@@ -84,6 +84,35 @@ def test_asking_changes_nothing_and_steps_are_a_run(warm):
     assert_array_equal(asked.run(rows), left.run(rows))
 
 
+@pytest.mark.parametrize("first", [75, 1045, 1100])  # in mid-block, and while rows are replayed
+def test_a_copy_carries_on_exactly(first):
+    rows = motor(steps(first + 400), dead=2, limit=0.04)
+    original = trained(rows[:first])
+    copied = copy.deepcopy(original)
+    for forecaster in original, copied:
+        forecaster.run(rows[first:])
+    np.testing.assert_equal(
+        *(each.state()["what_if"]["0.nonlinear.sums"] for each in (original, copied))
+    )
+    assert_array_equal(*(each.what_if([[1.0]], expected_error=True) for each in (original, copied)))
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_units_and_offsets_do_not_matter(unit):
+    rows = motor(steps(2000), dead=2, limit=0.04)
+    plain, scaled = trained(rows), trained(unit * (rows + 1000))
+    found = scaled.what_if([[unit * 1000.5]]) / unit - 1000
+    assert_allclose(found, plain.what_if([[0.5]]), atol=0.02)
+
+
+def test_many_plans_of_a_nonlinear_machine_are_its_plans_one_by_one():
+    forecaster = trained(motor(steps(2000), limit=0.03))
+    plans, now = np.linspace(-1, 1, 21)[:, None, None], forecaster.forecast([1e-9])[0, 0]
+    forecasts = forecaster.what_if(plans, [10.5])
+    assert_allclose(forecasts, [forecaster.what_if(plan, [10.5]) for plan in plans], atol=1e-5)
+    assert np.abs(forecasts - now).max() == pytest.approx(10.5 * 0.03, rel=0.25)
+
+
 def test_it_beats_arx_on_dead_time_and_saturation_with_honest_intervals():
     rows = motor(steps(5000), dead=12, limit=0.04)
     errors, expected = misses(new(), rows, 3000)
@@ -100,7 +129,9 @@ def test_slow_commands_and_slow_or_lost_readings(every, lost):
     heard[t % 5 > 0, 1] = np.nan
     heard[(t % every > 0) | (np.random.default_rng(4).random(5000) < lost), 0] = np.nan
     errors, _ = misses(new(), rows, 3000, heard)
-    assert (rms(errors)[2:] < 0.1 * rms(rows[10:, 0] - rows[:-10, 0])).all()
+    is_read, unaided = np.arange(3006, 4966, 7) % every == 0, rms(rows[10:, 0] - rows[:-10, 0])
+    assert (rms(errors[is_read])[2:] < (0.1 if lost else 0.03) * unaided).all()
+    assert (rms(errors)[2:] < 0.11 * unaided).all()  # what happens between readings is never seen
 
 
 def test_taught_under_feedback_it_knows_what_a_command_causes():
@@ -136,14 +167,14 @@ def test_the_hold_gvfs_are_those_of_plain_lstd():
     gvfs, gram = HoldGVFs(effects, 1, 60), x[:-1].T @ x[:-1]
     for first in range(0, 320, 32):
         gvfs.add_rows(1.0, x[first : first + 32], changes[first : first + 32], np.zeros(33))
-    gvfs.solve(gram, x[-1])
-    for d, gamma in enumerate(spread_discounts(60, gvfs.held.shape[-1])):
+    gvfs.solve(np.linalg.inv(gram), x[-1])
+    for d, gamma in enumerate(spread_discounts(60, gvfs.values.shape[-1])):
         trace, matrix, vector = 0, 0, 0
         for t, change in enumerate(changes):
             trace = gamma * trace + x[t]
             matrix += np.outer(trace, x[t] - gamma * (x[t + 1] - effects @ change[1:]))
             vector += trace * change[0]
-        assert_allclose(gvfs.held[:, 0, d], np.linalg.solve(matrix, vector), atol=5e-3)
+        assert_allclose(gvfs.values[:, 0, 0, d], np.linalg.solve(matrix, vector), atol=5e-3)
 
 
 def test_an_older_forecaster_gains_inputs():

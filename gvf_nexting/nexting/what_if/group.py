@@ -1,255 +1,213 @@
-"""The what-if learners of a few neighbouring signals. They learn a block of rows at a time."""
+"""The what-if learners of a few neighbouring signals, and the order in which they work."""
+
+import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from gvf_nexting.common.arrays import Array
-from gvf_nexting.nexting.what_if import features, least_squares, stacking
-from gvf_nexting.nexting.what_if.history import LEVEL, History, positions
-from gvf_nexting.nexting.what_if.hold import HoldGVFs
-from gvf_nexting.nexting.what_if.rollout import LONGEST_ROLLOUT, Roller
+from gvf_nexting.nexting.what_if import features, plans
+from gvf_nexting.nexting.what_if.history import LEVEL, History
+from gvf_nexting.nexting.what_if.linear import SWEEPS, LinearGVFs
+from gvf_nexting.nexting.what_if.nonlinear import REPLAYED, NonlinearGVFs
+from gvf_nexting.nexting.what_if.rollout import LANES, LONGEST_ROLLOUT, Roller
+from gvf_nexting.nexting.what_if.stacking import HOLD, LINEAR, NONLINEAR, RECENT, Stack
+from gvf_nexting.nexting.what_if.transitions import BLOCK, Transitions
+from gvf_nexting.nexting.what_if.trials import Trials
 
-BLOCK = 32  # rows; higher costs less for each, and learns from them later
-STAGES = 8  # of the work on a block, which are done on different rows
-REPLAYED = 2048  # rows from which new nonlinear features are learned; higher pauses for longer
-_MEMORY = 6000.0  # rows, for the weights; higher is more exact, and slower to adapt
-_RECENT_MEMORY = 150.0  # the same, for the candidate that follows a changing machine
-_OLD_ROWS = 20.0  # that the whole past counts as in that candidate; higher is steadier
-_RIDGE = 1.5  # rows; higher expects less change while data are few
 _YOUNG_ROWS = 1500  # until which every block is fitted; higher is fresher, and costs time
+_TURNS = 4  # blocks between fits after that; higher is staler, and costs less
+_REPLAYS = 4  # rows of a block on which old rows may be learned again
 _FAMILIAR = 4.0  # standard deviations of a command; higher trusts wilder plans
 _IDLE_ROWS = 500  # without a new command, after which the machine is taken to be parked
 _IDLE_PACE = 0.02  # of learning and forgetting while parked; higher forgets how it moves sooner
-_STALE = 2.5  # standard deviations that a source may drift or grow; higher rebuilds less often
+_NO_DISSENT = np.empty((0, 0, 0), np.float32), np.empty((0, 0))
 
 
 class GroupLearner:
-    """Public arrays, here and in `gvfs` and `stack`, are what it has learned."""
+    """The public arrays of its `parts` are what it has learned."""
 
     def __init__(
-        self, history: History, signals: Array, inputs: Array, bins: tuple[int, ...]
+        self, history: History, signals: slice, inputs: Array, bins: tuple[int, ...], stack: Stack
     ) -> None:
         """`inputs` are those that it learns from, counted from the first input."""
-        n, self.inputs = len(signals), inputs
-        self._history, self._bins = history, np.array(bins)
-        self._signals, self._inputs = signals, history.usual.shape[2] + inputs
-        self._layout = features.new_layout(signals, self._inputs, bins[-1])
-        self._roller = Roller(self._layout, history.tracks, bins[-1])
-        self._n_linear, n_features, n_sources = features.sizes(self._layout)
-        self.gvfs = HoldGVFs(features.command_effects(self._layout), n, bins[-1])
-        self.stack = stacking.Stack(bins, n)
-        self.moments = np.zeros((2, self._n_linear + n))  # sums of the features and their squares
-        self.sums, self.recent_sums = np.zeros((2, self._n_linear + n, self._n_linear + n))
-        self.nonlinear_sums = np.zeros((n_features + n, n_features + n))
-        self.ridges = np.ones((n, n_features))
-        self.linear, self.recent = np.zeros((2, n, self._n_linear), np.float32)
-        self.nonlinear = np.zeros((n, n_features), np.float32)
-        self.sources = np.zeros((n_sources, self._n_linear), np.float32)
-        self.sources_fitted_at = np.zeros(1)  # the rows that had been learned by then
+        self.inputs, self._inputs = inputs, history.usual.shape[2] + inputs
+        self._history, self._signals = history, signals
+        layout = features.new_layout(np.r_[signals], self._inputs, bins[-1])
+        self._roller = Roller(layout, history.tracks, bins[-1])
+        self._transitions = Transitions(history, layout, self._roller)
+        self._linear = LinearGVFs(layout, self._transitions, bins[-1])
+        self._nonlinear = NonlinearGVFs(history, layout, self._roller, self._transitions)
+        self._trials = Trials(history, layout, self._roller, bins)
+        self.stack = stack
+        self.progress = np.zeros(1, np.int64)  # the stage that may come next
+        self._end, self._pace = 0, 1.0
+        self._stages = self._new_stages(layout.n_signals)
 
-    def answer(self, origin: Array, plans: Array, ahead: Array, usual: Array) -> Array:
-        """(horizons, signals, plans): the changes from one origin. See `candidates`.
+    def parts(self) -> dict[str, object]:
+        """By name. The names are keys in stored files."""
+        return {
+            "group": self,
+            "transitions": self._transitions,
+            "linear": self._linear,
+            "hold": self._linear.hold,
+            "nonlinear": self._nonlinear,
+            "trials": self._trials,
+            "stack": self.stack,
+        }
 
-        All candidates but one are linear in the plan. So for many plans they are asked only about
-        a step in each command at each time, and those responses are added up.
+    def answer(self, moves: Array, ahead: Array, usual: Array, present: Array, out: Array) -> None:
+        """Write its signals' forecasts to `out`: (plans, horizons, signals).
+
+        `moves` are as `plans.as_moves` gives them. `usual` (horizons, signals) is the change from
+        the `present` that is forecast without a plan. A candidate with no weight is not asked.
         """
-        shares, (n_steps, n_inputs, n_plans) = self.stack.shares(ahead), plans.shape
-        if n_plans <= 1 + n_steps * n_inputs:
-            return self.stack.mix(shares, self.candidates(origin, plans, ahead, usual))
-        sizes = (
-            np.tile(
-                np.maximum(np.abs(plans).max(axis=(0, 2)), self._spreads()[-n_inputs:]), n_steps
-            )
-            + 1e-30
+        origin, shares = self._history.clock[:1] - 1, self.stack.shares(ahead)
+        weights, near = self.stack.weights_at(shares), ahead
+        if (last := max(ahead.tolist())) > LONGEST_ROLLOUT:
+            is_far = ahead > LONGEST_ROLLOUT
+            weights[is_far, :, HOLD] += weights[is_far, :, :HOLD].sum(axis=-1)
+            weights[is_far, :, :HOLD], near = 0.0, np.where(is_far, 0.0, ahead)
+            last = near.max()
+        is_asked = np.add.reduce(weights, axis=(0, 1)).tolist()
+        linear, (nonlinear, limits) = self._linear, _NO_DISSENT
+        if is_asked[NONLINEAR]:
+            nonlinear = self._nonlinear.changes(origin, moves, near)
+            limits, is_asked[LINEAR] = self.stack.limits(shares), True
+        steps, (n_steps, n_inputs, n_lanes) = np.arange(math.ceil(last) + 1.0), moves.shape
+        rolled = np.empty((NONLINEAR, len(steps), weights.shape[1], LANES), np.float32)
+        for c, each in enumerate((linear.weights, linear.recent_weights[0])):
+            if is_asked[c]:
+                self._roller.responses(origin[0], steps, each, rolled[c].reshape(-1, LANES))
+        held = linear.hold.changes(self._roller.features(origin).T, ahead)
+        responses = linear.hold.step_responses(ahead, n_steps)
+        shape = (2 if len(nonlinear) else 1, *weights.shape[:2], n_steps * n_inputs + 1)
+        gains, usual = np.empty(shape, np.float32), usual[:, self._signals].copy()
+        plans.mix_responses(ahead, weights, rolled, held[..., 0].copy(), usual, responses, gains)
+        plans.add_up(
+            moves.reshape(-1, n_lanes),
+            ahead,
+            n_inputs,
+            gains,
+            weights,
+            nonlinear,
+            limits,
+            present,
+            self._signals.start,
+            np.empty((1, LANES), np.float32),
+            out,
         )
-        units = np.insert(np.diag(sizes), 0, 0, axis=1).reshape(n_steps, n_inputs, -1)
-        basis = self.candidates(origin, units.cumsum(axis=0, dtype=np.float32), ahead, usual, False)
-        pair = np.array([self.stack.mix(shares, basis), basis[stacking.LINEAR]])
-        responses = ((pair[..., 1:] - pair[..., :1]) / sizes).reshape(-1, len(sizes))
-        added = responses.astype(np.float32) @ _steps(plans).reshape(len(sizes), -1)
-        mixed, linear = pair[..., :1] + added.reshape(*pair.shape[:-1], -1)
-        weights, near = (
-            self.stack.weights_at(shares)[..., stacking.NONLINEAR],
-            ahead <= LONGEST_ROLLOUT,
-        )
-        if weights[near].any():
-            dissent = np.zeros_like(linear)
-            dissent[near] = (
-                self._roller.changes(origin, plans, ahead[near], self.nonlinear, self.sources)
-                - linear[near]
-            )
-            mixed += weights * self.stack.bounded(shares, dissent)
-        return np.asarray(mixed)
 
-    def expected_errors(self, origin: Array, plans: Array, ahead: Array, changes: Array) -> Array:
-        """Those of the trials, or more if a command lies far outside all that were learned from.
+    def expected_errors(self, moves: Array, ahead: Array, changes: Array) -> Array:
+        """(plans, horizons, signals), like `changes`.
 
-        The excess is taken to move each signal as much as the commands have so far; one unit
+        They are those of the trials, or more if a command lies far outside all that were learned
+        from. The excess is taken to move each signal as much as the commands have so far; one unit
         for each of its own, if that command has never moved.
         """
-        n, spreads = len(self._signals), self._spreads()
-        means = self.moments[0, 1 + n : 1 + len(spreads)] / max(self.moments[0, 0], 1e-9)
-        present = self._history.tracks[origin[0] % len(self._history.tracks), LEVEL, self._inputs]
-        distances = np.abs((present - means)[:, None] + np.insert(plans, 0, 0, axis=0))
-        excess = np.maximum.accumulate(np.maximum(distances - _FAMILIAR * spreads[n:, None], 0))
-        acting = excess[np.minimum(np.ceil(ahead).astype(int) - 1, len(plans))]
+        history, n, (means, spreads) = self._history, changes.shape[2], self._transitions.levels()
+        noise, share = self.stack.error_terms(self.stack.shares(ahead))
+        tried: Array = noise + share * np.abs(changes)
+        levels = history.tracks[(history.clock[0] - 1) % len(history.tracks), LEVEL]
+        offsets, familiar = levels[self._inputs] - means[n:], _FAMILIAR * spreads[n:]
+        extremes = [0 * offsets, moves.min(axis=0).min(axis=1), moves.max(axis=0).max(axis=1)]
+        if (np.abs(offsets + extremes) <= familiar).all():
+            return tried
+        paths = offsets[:, None] + np.concatenate([0 * moves[:1], moves])[..., : len(changes)]
+        excess = np.maximum.accumulate(np.maximum(np.abs(paths) - familiar[:, None], 0))
+        acting = excess[np.minimum(np.ceil(ahead).astype(int) - 1, len(moves))]
         gains = np.divide(
-            spreads[:n, None], spreads[n:], np.ones((n, len(means))), where=spreads[n:] > 0
+            spreads[:n, None], spreads[n:], np.ones((n, len(offsets))), where=spreads[n:] > 0
         )
-        tried = self.stack.expected_error(self.stack.shares(ahead), changes)
-        return np.asarray(np.maximum(tried, 0.5 * gains @ acting))
-
-    def candidates(
-        self, origins: Array, plans: Array, ahead: Array, usual: Array, nonlinear: bool = True
-    ) -> Array:
-        """(candidates, horizons, signals, plans): each one's forecast of the change.
-
-        `plans` are (steps, inputs, plans), as distances from the commands at their origins, and
-        `usual` (horizons, signals, origins) is the change that was forecast without a plan.
-        Without `nonlinear`, the linear candidate stands in for that one.
-        """
-        found = np.zeros((stacking.N_CANDIDATES, len(ahead), len(self._signals), plans.shape[2]))
-        x = self._roller.features(origins, self.sources)[:, : self._n_linear]
-        found[: stacking.HOLD + 1], as_usual = self.gvfs.changes(x, _steps(plans), ahead)
-        found[stacking.CORRECTED] = found[stacking.HOLD] + (usual - as_usual)
-        near = ahead <= LONGEST_ROLLOUT
-        for k, weights in enumerate((self.linear, self.recent, self.nonlinear)[: 2 + nonlinear]):
-            found[k, near] = self._roller.changes(
-                origins, plans, ahead[near], weights, self.sources
-            )
-        if not nonlinear:
-            found[stacking.NONLINEAR] = found[stacking.LINEAR]
-        return found
+        return np.asarray(np.maximum(tried, (0.5 * gains @ acting).transpose(2, 0, 1)))
 
     def work(self, end: int, stage: int, learning: bool) -> None:
         """Do one stage of the work on the block that ends at row `end`.
 
-        The candidates are tried on the block before they learn from it.
+        A block whose stages were cut short, as by a change of `learning`, is not finished.
         """
-        pace = _IDLE_PACE if end - self._history.clock[2] > _IDLE_ROWS else 1.0
-        turn, n_short = end // BLOCK, int(np.count_nonzero(self._bins <= BLOCK))
-        if stage == 0:
-            self._try(end, slice(0, n_short), pace)
-        elif stage == 1:
-            for b in range(n_short, len(self._bins)):
-                if turn % (self._bins[b] // BLOCK) == 0:
-                    self._try(end, slice(b, b + 1), pace)
-        elif learning and stage == 2:
-            self.stack.reweigh(slice(None))
-        elif learning and stage == 3:
-            self._add_block(end, pace)
-        elif learning and self.sums[0, 0]:
-            self._fit(end, stage, pace, self.moments[0, 0] < _YOUNG_ROWS)
+        if stage < len(self._stages) and stage in (0, self.progress[0]):
+            job, learns = self._stages[stage]
+            if learning or not learns:
+                self._end = end
+                self._pace = _IDLE_PACE if end - self._history.clock[2] > _IDLE_ROWS else 1.0
+                job()
+                self.progress[0] = stage + 1
 
     def catch_up(self, end: int) -> None:
         """Learn at once from the blocks that the history holds, up to row `end`."""
         for last in range(end, max(end - REPLAYED, BLOCK - 1), -BLOCK)[::-1]:
-            self._add_block(last, 1.0)
-        for stage in range(4, STAGES) if self.sums[0, 0] else ():
-            self._fit(end, stage, 1.0, True)
+            self._linear.add_block(last, 1.0)
+            self._linear.add_returns(last, 1.0)
+        if self._linear.sums[0, 0]:
+            self._linear.fit_recent()
+            for part in range(SWEEPS):
+                self._linear.invert(part)
+            self._solve_hold(end)
+            self._nonlinear.review_sources(end, self._linear.sums)
+            for _ in range(REPLAYED // BLOCK):
+                self._nonlinear.replay()
+            for s in range(len(self._nonlinear.to_fit)):
+                self._nonlinear.fit(s)
 
-    def _try(self, end: int, bins: slice, pace: float) -> None:
-        history, ahead = self._history, self._bins[bins]
-        origins = np.arange(max(end - BLOCK + 1 - ahead[-1], 0), end + 1 - ahead[0])
-        if not len(origins):
+    def _new_stages(self, n_signals: int) -> list[tuple[Callable[[], None], bool]]:
+        """A block's work in pieces of about one size, and whether each is learning.
+
+        The candidates are tried on the block before they learn from it.
+        """
+        linear, nonlinear = self._linear, self._nonlinear
+        trying: list[Callable[[], None]] = [
+            partial(self._try, is_long, part) for is_long in (False, True) for part in range(5)
+        ]
+        learning: list[Callable[[], None]] = [
+            lambda: linear.add_block(self._end, self._pace),
+            lambda: linear.fit_recent() if linear.sums[0, 0] else None,
+            self.stack.reweigh,
+            lambda: linear.add_returns(self._end, self._pace),
+            lambda: nonlinear.add_block(self._end, self._pace),
+            *(partial(self._fit_linear, part) for part in range(SWEEPS + 1)),
+            self._review_sources,
+            *[nonlinear.replay] * _REPLAYS,
+            *(partial(self._fit_nonlinear, s) for s in range(n_signals)),
+        ]
+        return [(job, False) for job in trying] + [(job, True) for job in learning]
+
+    def _try(self, is_long: bool, part: int) -> None:
+        trials, linear, nonlinear = self._trials, self._linear, self._nonlinear
+        if not (due := trials.due(self._end, is_long, self._is_young())):
             return
-        due, length = origins + ahead[:, None], len(history.tracks)
-        same = history.episodes[due % length] == history.episodes[origins % length]
-        counts = same & (due > end - BLOCK) & (due <= end)
-        commands = positions(
-            history, np.minimum(origins + np.arange(ahead[-1] + 1)[:, None], end), self._inputs
-        )
-        plans = (commands[1:] - commands[0]).transpose(0, 2, 1).astype(np.float32, order="C")
-        outcomes = positions(history, np.minimum(due, end), self._signals) - positions(
-            history, origins, self._signals
-        )
-        usual = history.usual[origins % length, bins][..., self._signals].transpose(1, 2, 0)
-        candidates = self.candidates(origins, plans, ahead.astype(float), usual)
-        self.stack.score(bins, candidates, outcomes.transpose(0, 2, 1), counts, pace)
+        if part == LINEAR:
+            trials.roll(*due, part, partial(self._roller.changes, weights=linear.weights))
+        elif part == RECENT:
+            unaware = linear.recent_weights[-1:] if is_long else linear.recent_weights[1::-1]
+            trials.roll(*due, part, *(partial(self._roller.changes, weights=w) for w in unaware))
+        elif part == NONLINEAR:
+            trials.roll(*due, part, nonlinear.changes)
+        elif part == HOLD:
+            trials.hold(*due, linear.hold)
+        else:
+            trials.score(*due, self._end, self.stack, self._pace)
 
-    def _add_block(self, end: int, pace: float) -> None:
-        n, n_linear, keep = len(self._signals), self._n_linear, np.exp(-pace * BLOCK / _MEMORY)
-        x, changes, episodes = self._transitions(end, BLOCK)
-        seen = np.hstack([x[:-1, :n_linear], changes[:, :n]])
-        self.moments *= keep
-        self.moments += pace * np.array([seen.sum(axis=0), (seen**2).sum(axis=0)])
-        weights = pace * self._weights(seen, episodes)
-        linear = seen[:, :n_linear]
-        least_squares.add_rows(self.sums, keep, linear, changes[:, :n], weights)
-        recent_keep = np.exp(-pace * BLOCK / _RECENT_MEMORY)
-        least_squares.add_rows(self.recent_sums, recent_keep, linear, changes[:, :n], weights)
-        least_squares.add_rows(self.nonlinear_sums, keep, x[:-1], changes[:, :n], weights)
-        self.gvfs.add_rows(keep, linear * weights[:, None], changes, episodes)
+    def _is_young(self) -> bool:
+        return self._pace == 1 and self._transitions.count < _YOUNG_ROWS
 
-    def _fit(self, end: int, stage: int, pace: float, is_young: bool) -> None:
-        """Once a block adds little to the long sums, the costly fits take turns."""
-        n, n_linear, turn = len(self._signals), self._n_linear, end // BLOCK
-        if stage == 4:
-            both = self.recent_sums + _OLD_ROWS / self.sums[0, 0] * self.sums
-            self.recent[...] = least_squares.fit(both, n_linear, _RIDGE / 10)
-        elif stage == 5 and (is_young or turn % 4 == 0):
-            latest = self._roller.features(np.array([end]), self.sources)[0, :n_linear]
-            self.gvfs.solve(self.sums[:n_linear, :n_linear], latest)
-        elif stage == 6 and (is_young or turn % 2 == 0):
-            self.linear[...] = least_squares.fit(self.sums, n_linear, _RIDGE)
-        elif stage == 7:
-            due = [turn % n] if is_young else [turn // 2 % n] * (turn % 2)
-            for s in range(n) if pace == 1 and self._refit_sources(end) else due:
-                self.nonlinear[s] = least_squares.fit_relevant(
-                    self.nonlinear_sums, self.ridges[s], s
-                )
+    def _has_turn(self, turn: int) -> bool:
+        """Once a block adds little to the long sums, the fits take turns."""
+        is_due = self._is_young() or (self._end // BLOCK - turn) % _TURNS == 0
+        return is_due and bool(self._linear.sums[0, 0])
 
-    def _spreads(self) -> Array:
-        """The standard deviation of each column's level."""
-        means, squares = self.moments[:, 1 : 1 + len(self._layout.columns)] / max(
-            self.moments[0, 0], 1e-9
-        )
-        return np.asarray(np.sqrt(np.maximum(squares - means**2, 0)))
+    def _fit_linear(self, part: int) -> None:
+        if self._has_turn(0):
+            self._linear.invert(part) if part < SWEEPS else self._solve_hold(self._end)
 
-    def _transitions(self, end: int, count: int) -> tuple[Array, Array, Array]:
-        """The features and episodes of the last `count` + 1 rows, and the changes between them."""
-        rows, history = np.arange(max(end - count, 0), end + 1), self._history
-        changes = np.diff(positions(history, rows, self._layout.columns), axis=0)
-        episodes = history.episodes[rows % len(history.episodes)]
-        return self._roller.features(rows, self.sources), changes, episodes
+    def _solve_hold(self, end: int) -> None:
+        self._linear.hold.solve(self._linear.inverse, self._roller.features(np.array([end]))[:, 0])
 
-    def _weights(self, seen: Array, episodes: Array) -> Array:
-        """Rows count for less the further out they lie, so that no crash rewrites the model."""
-        means, squares = self.moments / self.moments[0, 0]
-        distances = (seen - means) ** 2 / np.maximum(squares - means**2, 1e-9 * squares + 1e-200)
-        far = (
-            distances[:, : self._n_linear].mean(axis=1)
-            + distances[:, self._n_linear :].max(axis=1) / 400
-        )
-        return np.asarray((episodes[1:] == episodes[:-1]) / (1 + far))
+    def _review_sources(self) -> None:
+        if self._pace == 1 and self._linear.sums[0, 0]:
+            self._nonlinear.review_sources(self._end, self._linear.sums)
 
-    def _refit_sources(self, end: int) -> bool:
-        """Replace sources that are young or no longer fit, and learn their features again."""
-        n, n_linear, count = len(self._signals), self._n_linear, self.moments[0, 0]
-        means = self.sums[0, :n_linear] / self.sums[0, 0]
-        covariance = self.sums[:n_linear, :n_linear] / self.sums[0, 0] - np.outer(means, means)
-        levels = self.sources[: len(self._layout.columns), 1:].diagonal()
-        spreads = np.sqrt(np.maximum(covariance.diagonal()[1 : 1 + len(levels)], 0))
-        drifts = np.abs(self.sources[: len(levels)] @ means) + levels * spreads
-        is_young = (
-            2 * self.sources_fitted_at[0] <= count and self.sources_fitted_at[0] < REPLAYED / 2
-        )
-        if not (is_young or (drifts > _STALE).any() or ((levels == 0) & (spreads > 1e-12)).any()):
-            return False
-        history = self._history
-        now = history.tracks[(history.clock[0] - 1) % len(history.tracks), LEVEL, self._signals]
-        zeros = np.nan_to_num(now - history.trackers["last"][self._signals])
-        self.sources[...] = features.new_sources(
-            self._layout, self.linear, covariance, means, zeros
-        )
-        self.sources_fitted_at[0] = count
-        x, changes, episodes = self._transitions(end, REPLAYED)
-        weights = self._weights(np.hstack([x[:-1, :n_linear], changes[:, :n]]), episodes)
-        least_squares.add_rows(self.nonlinear_sums, 0.0, x[:-1], changes[:, :n], weights)
-        return True
-
-
-def _steps(plans: Array) -> Array:
-    """The changes of command that make up each plan."""
-    steps = plans.copy()
-    steps[1:] -= plans[:-1]
-    return steps
+    def _fit_nonlinear(self, s: int) -> None:
+        if self._has_turn(s) or self._nonlinear.to_fit[s]:
+            self._nonlinear.fit(s)

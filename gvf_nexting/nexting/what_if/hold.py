@@ -17,10 +17,9 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.nexting.basis import DiscountBasis, spread_discounts
-from gvf_nexting.nexting.what_if import least_squares
 
 _PAIRS = 16  # of conjugate discounts, of which one is learned; more follow more cycles
-_RIDGE = 1.5  # rows; higher expects less change while data are few
+_HELD, _USUAL = range(2)
 
 
 class HoldGVFs:
@@ -31,8 +30,7 @@ class HoldGVFs:
         n_features, n_inputs = effects.shape
         self.traces = np.zeros((n_features, _PAIRS), complex)
         self.returns = np.zeros((n_features, n_signals + n_inputs, _PAIRS), complex)
-        self.held = np.zeros((n_features, n_signals, _PAIRS), complex)  # V
-        self.usual = np.zeros_like(self.held)  # W_y
+        self.values = np.zeros((n_features, 2, n_signals, _PAIRS), complex)  # V and W_y
         self.responses = np.zeros((n_inputs, n_signals, _PAIRS), complex)  # r
 
     def add_rows(self, keep: float, features: Array, changes: Array, episodes: Array) -> None:
@@ -52,40 +50,37 @@ class HoldGVFs:
         self.traces *= gamma**n_rows * is_kept[0, -1]
         self.traces += features.T @ (powers[:, -1] * is_kept[:, -1:])
 
-    def solve(self, gram: Array, latest: Array) -> None:
-        """The returns still open are closed by V(latest), which is one more column of D."""
-        n_signals = self.held.shape[1]
+    def solve(self, inverse: Array, latest: Array) -> None:
+        """`inverse` is the Gram matrix's.
+
+        The returns still open are closed by V(latest), which is one more column of D.
+        """
+        n_signals = self.values.shape[2]
         directions = np.column_stack([self._effects, latest])
         sums = np.concatenate([self.returns, -self.traces[:, None]], axis=1)
-        solved = least_squares.solve(gram, _RIDGE, sums.view(float).reshape(len(sums), -1))
-        weights = solved.view(complex).reshape(sums.shape).transpose(2, 0, 1)
+        solved = inverse @ sums.view(float).reshape(len(sums), -1)
+        weights = np.ascontiguousarray(solved.view(complex).reshape(sums.shape).transpose(2, 0, 1))
         signals, commands = weights[..., :n_signals], weights[..., n_signals:]
         commands = commands * self._discounts[:, None, None]
-        for count, values in ((1, self.usual), (directions.shape[1], self.held)):
+        for policy, count in ((_USUAL, 1), (_HELD, directions.shape[1])):
             along, by = directions[:, -count:].T, commands[..., -count:]
             # The small ridge leaves a command that has never changed without a response.
             responses = np.linalg.solve(1.0001 * np.eye(count) + along @ by, along @ signals)
-            values[...] = (signals - by @ responses).transpose(1, 2, 0)
+            self.values[:, policy] = (signals - by @ responses).transpose(1, 2, 0)
         self.responses[...] = responses[:, :-1].transpose(1, 2, 0)
 
-    def changes(self, features: Array, steps: Array, ahead: Array) -> tuple[Array, Array]:
-        """(horizons, signals, plans) on these plans, and (horizons, signals, origins) as usual.
+    def changes(self, features: Array, ahead: Array) -> Array:
+        """(held or as usual, horizons, signals, origins), from features (origins, features)."""
+        table, basis = self.values.view(float), _sum_weights(self._max_steps, ahead.tobytes(), 0)
+        values = (features @ table.reshape(len(table), -1)).reshape(-1, 2 * _PAIRS)
+        changes: Array = (values @ basis[:, 0].T).reshape(len(features), *table.shape[1:3], -1)
+        return changes.transpose(1, 3, 2, 0)
 
-        `features` are (origins, features). `steps` are the plans' changes: (steps, inputs, plans).
-        """
-        basis = _sum_weights(self._max_steps, tuple(ahead.tolist()), len(steps))
-        held, usual = (
-            basis[:, 0]
-            @ (features @ table.view(float).reshape(len(table), -1)).reshape(-1, 2 * _PAIRS).T
-            for table in (self.held, self.usual)
-        )
-        shape = (len(ahead), len(features), self.held.shape[1])
-        responses = basis[:, None, 1:] @ self.responses.view(float).transpose(1, 2, 0)
-        planned = responses.reshape(shape[0] * shape[2], -1) @ np.concatenate(steps)
-        planned = planned.reshape(shape[0], shape[2], steps.shape[2]) + held.reshape(
-            shape
-        ).transpose(0, 2, 1)
-        return planned, usual.reshape(shape).transpose(0, 2, 1)
+    def step_responses(self, ahead: Array, n_steps: int) -> Array:
+        """(horizons, steps, inputs, signals): the effect of a unit change at each step."""
+        basis = _sum_weights(self._max_steps, ahead.tobytes(), n_steps)[:, 1:]
+        found: Array = basis @ self.responses.view(float).reshape(-1, 2 * _PAIRS).T
+        return found.reshape(len(ahead), n_steps, *self.responses.shape[:2])
 
 
 @functools.lru_cache(maxsize=8)
@@ -102,8 +97,8 @@ def _basis(max_steps: int) -> DiscountBasis:
 
 
 @functools.lru_cache(maxsize=32)
-def _sum_weights(max_steps: int, ahead: tuple[float, ...], n_steps: int) -> Array:
+def _sum_weights(max_steps: int, ahead: bytes, n_steps: int) -> Array:
     """[h, k]: weights over real and imaginary parts, for the change from step k to horizon h."""
-    left = np.maximum(np.array(ahead)[:, None] - np.arange(n_steps + 1), 0)
+    left = np.maximum(np.frombuffer(ahead)[:, None] - np.arange(n_steps + 1), 0)
     weights = _basis(max_steps).sum_weights(left.ravel())[:, :_PAIRS]
     return np.ascontiguousarray(2 * weights.conj()).view(float).reshape(*left.shape, -1)

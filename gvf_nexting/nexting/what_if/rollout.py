@@ -1,181 +1,244 @@
-"""One-step GVFs, rolled forward on a plan. Each SIMD lane takes one origin and one plan."""
+"""One-step GVFs, rolled forward on a plan. Each SIMD lane takes one origin and one plan.
+
+Only the features that the weights need are worked out, so a sparse model is quick.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from gvf_nexting.common.arrays import Array
-from gvf_nexting.common.jit import inner_kernel, lean_kernel
-from gvf_nexting.nexting.td.simd import aligned_zeros, clipped, load, repeat, store
+from gvf_nexting.common.jit import inline_kernel, inner_kernel, lean_kernel
+from gvf_nexting.nexting.td.simd import aligned_zeros, clipped, flushed, load, repeat, store
 from gvf_nexting.nexting.what_if.features import FeatureLayout, sizes
-from gvf_nexting.nexting.what_if.history import LARGEST, LEVEL, POSITION, TRENDS, WINDOWS
+from gvf_nexting.nexting.what_if.history import LARGEST, LEVEL, POSITION, WINDOWS
 
 LONGEST_ROLLOUT = 1000  # steps; higher serves longer horizons, and they take longer to ask
-_LANES = 16  # float32 numbers in a line
-_NOTHING = np.empty((0, 0, 0), np.float32)
+LANES = 16  # float32 numbers in a line
+TRACE_DECAY = 0.75  # of the nonlinear features' traces; higher reaches further back
+_AT_REST = -1  # as an origin: every feature is zero, the bias too
+_NO_HORIZONS = np.empty(0)
+
+
+class _Recipes(NamedTuple):
+    """How each row of the work table is made. Its rows are the features, then the sources."""
+
+    columns: Array
+    lags: Array
+    operands: Array  # (features, 2): a column, two rows of the path, a source, or two soft steps
+    factors: Array  # (features, 2): a decay, or a steepness and an offset
+    ends: Array  # of the levels and trends, lags, soft steps, products and sources
 
 
 class Roller:
     """Features and rollouts of one layout, with the room to work them out."""
 
     def __init__(self, layout: FeatureLayout, tracks: Array, max_steps: int) -> None:
-        self._layout, self._tracks = layout, tracks
-        self._n_linear, n_features, n_sources = sizes(layout)
-        steps = int(layout.lags.max()) + min(max_steps, LONGEST_ROLLOUT) + 2
-        self._work = aligned_zeros((n_features + n_sources + layout.n_signals, _LANES), np.float32)
-        self._path = aligned_zeros((steps * len(layout.columns), _LANES), np.float32)
-        self._used = np.zeros((n_sources + layout.n_signals, n_features + 1), np.uint32)
+        n, width, self._recipes = layout.n_signals, len(layout.columns), _recipes(layout)
+        self._n_linear, self._n_features, n_sources = sizes(layout)
+        n_rows, past = self._n_features + n_sources, int(layout.lags.max())
+        steps = past + min(max_steps, LONGEST_ROLLOUT) + 2
+        self._room = (
+            tracks,
+            aligned_zeros((n_rows + width + 3 * n + self._recipes.ends[0], LANES), np.float32),
+            aligned_zeros((steps * width, LANES), np.float32),
+            np.zeros((n_sources + 2 * n + 2, n_rows + 8), np.uint32),
+            np.zeros((n_sources + 2 * n, n_rows + 8), np.float32),
+            past,
+        )
+        self._unit_steps = np.eye(width - n, LANES, 1, np.float32)
+        self._every_feature = np.ones((1, self._n_features), np.float32)
+        self._linear = np.empty((0, self._n_linear), np.float32), np.empty((0, LANES), np.float32)
 
-    def features(self, rows: Array, sources: Array) -> Array:
-        """(rows, features)"""
-        found = np.empty((1, sizes(self._layout)[1], len(rows)), np.float32)
-        self._run(rows, _NOTHING, np.empty(0), sources[:0], sources, found)
-        return np.array(found[0].T, float)
+    def features(self, rows: Array, sources: Array | None = None) -> Array:
+        """(features, rows), in float32. Without sources, only the linear ones."""
+        wanted = self._every_feature[:, : self._n_linear if sources is None else None]
+        sources, traces = self._linear if sources is None else (sources, self._linear[1])
+        found = np.empty((wanted.shape[1], len(rows) + -len(rows) % LANES), np.float32)
+        _roll(self._recipes, *self._room, rows, found, _NO_HORIZONS, wanted, sources, traces, found)
+        return found[:, : len(rows)]
 
     def changes(
-        self, origins: Array, plans: Array, ahead: Array, weights: Array, sources: Array
+        self, origins: Array, moves: Array, ahead: Array, weights: Array, *nonlinear: Array
     ) -> Array:
         """(horizons, signals, plans), from one origin or from one for each plan.
 
-        `plans` are (steps, inputs, plans), as distances from the origin's commands.
+        `moves` are (steps, inputs, plans): distances from the origin's commands, in whole lines.
+        A `nonlinear` model has sources, and traces (signals, lanes) at the origins. A trace is
+        added to its signal's change, and the second half of the `weights` feed the traces.
         """
-        found = np.empty((len(ahead), len(weights), plans.shape[2]), np.float32)
-        is_linear = weights.shape[1] == self._n_linear
-        self._run(origins, plans, ahead, weights, sources[:0] if is_linear else sources, found)
+        sources, traces = nonlinear or self._linear
+        found = np.empty((len(ahead), len(weights) - len(traces), moves.shape[2]), np.float32)
+        plans, out = moves.reshape(-1, moves.shape[2]), found.reshape(-1, moves.shape[2])
+        _roll(self._recipes, *self._room, origins, plans, ahead, weights, sources, traces, out)
         return found
 
-    def _run(self, *arguments: Array) -> None:
-        _roll(self._layout, self._tracks, self._work, self._path, self._used, *arguments)
+    def responses(self, origin: int, steps: Array, weights: Array, out: Array) -> None:
+        """A linear model's changes after these steps, into `out`: (steps · signals, lanes).
+
+        The first lane holds the commands. Each of the next is the response to a unit step in one.
+        """
+        origins, plans = np.array([origin, _AT_REST]), self._unit_steps
+        _roll(self._recipes, *self._room, origins, plans, steps, weights, *self._linear, out)
+
+
+def _recipes(layout: FeatureLayout) -> _Recipes:
+    width, (n_linear, n_features, n_sources) = len(layout.columns), sizes(layout)
+    n_states, n_steps = n_linear - len(layout.lags), n_linear + len(layout.steps)
+    operands, factors = np.zeros((n_features, 2), np.int32), np.zeros((n_features, 2), np.float32)
+    operands[1:n_states, 0] = np.arange(n_states - 1) % width
+    factors[1:n_states, 0] = np.repeat([1.0, *(1 - 1 / window for window in WINDOWS)], width)
+    operands[n_states:n_linear] = layout.lags[:, :1] - width * layout.lags[:, 1:]
+    operands[n_linear:n_steps] = n_features + layout.steps[:, :1]
+    factors[n_linear:n_steps] = layout.steps[:, 1:]
+    operands[n_steps:] = n_linear + layout.products
+    ends = np.array([n_states, n_linear, n_steps, n_features, n_features + n_sources])
+    return _Recipes(layout.columns, layout.lags, operands, factors, ends)
 
 
 @lean_kernel
 def _roll(
-    layout: FeatureLayout,
+    recipes: _Recipes,
     tracks: Array,
     x: Array,
     path: Array,
-    used: Array,
+    lists: Array,
+    terms: Array,
+    past: int,
     origins: Array,
     plans: Array,
     ahead: Array,
     weights: Array,
     sources: Array,
+    traces: Array,
     out: Array,
 ) -> None:
     """Write the changes at each horizon to `out`; with no horizons, the origins' features.
 
+    `x` holds features, sources, changes, traces, weighted sums, and the origin's first features.
     `path` has a row for each step and column: its distance from the origin, past and future.
     """
-    n, width, past, last = layout.n_signals, len(layout.columns), 0, 0
-    for i in range(len(layout.lags)):
-        past = max(past, layout.lags[i, 2])
+    columns, _, operands, factors, ends = recipes
+    width = len(columns)
+    n, changes, last = len(weights) - len(traces), ends[4], 0
+    traced, sums, start = changes + width, changes + width + n, changes + width + 3 * n
     for h in range(len(ahead)):
         last = max(last, int(np.ceil(ahead[h])))
-    _list_used(weights, used)
-    _list_used(sources, used[n:])
-    for first in range(0, out.shape[2], _LANES):
-        lanes = min(_LANES, out.shape[2] - first)
-        _start(layout, tracks, origins, first, past, x, path)
+    needed, counts = lists[-1], lists[-2]
+    _list_needed(recipes, weights, sources, lists, terms)
+    for first in range(0, out.shape[1], LANES):
+        if first < len(origins):
+            _start(recipes, tracks, origins[first:], past, last, x[start:], path)
+        for i in range(ends[0]):
+            store(x, i, 0, load(x, start + i, 0))
+        for s in range(len(traces)):
+            store(x, traced + s, 0, load(traces, s, min(first, traces.shape[1] - LANES)))
         for k in range(max(last, 1)):
             now = (past + k) * width
-            _describe(layout, path, now, sources, used[n:], x)
+            for i in needed[counts[0] : counts[1]]:
+                nearer = load(path, now + operands[i, 0], 0)
+                store(x, i, 0, nearer - load(path, now + operands[i, 1], 0))
+            for i in needed[counts[3] : counts[4]]:
+                _weigh(lists, terms, len(weights) + i - ends[3], x, i)
+            for i in needed[counts[1] : counts[2]]:
+                z = load(x, operands[i, 0], 0) * factors[i, 0] + repeat(x, factors[i, 1])
+                z = clipped(z, 1.0)
+                square = z * z  # a quintic that levels off at ±1
+                store(x, i, 0, z * (repeat(x, 1.875) + square * (square * 0.375 - repeat(x, 1.25))))
+            for i in needed[counts[2] : counts[3]]:
+                store(x, i, 0, load(x, operands[i, 0], 0) * load(x, operands[i, 1], 0))
             if not last:
                 break
-            _weigh(weights, used, x, len(x) - n)
-            for c in range(width):
-                if c < n:
-                    change = clipped(load(x, len(x) - n + c, 0), LARGEST)
-                    store(path, now + width + c, 0, load(path, now + c, 0) + change)
-                else:
-                    for lane in range(lanes):
-                        planned = plans[min(k, len(plans) - 1), c - n, first + lane]
-                        path[now + width + c, lane] = planned
-                change = load(path, now + width + c, 0) - load(path, now + c, 0)
-                store(x, 1 + c, 0, load(x, 1 + c, 0) + change)
-                for w in range(len(WINDOWS)):
-                    i = 1 + (1 + w) * width + c
-                    store(x, i, 0, (load(x, i, 0) + change) * (1 - 1 / WINDOWS[w]))
-        for h in range(len(out)):
-            whole = int(ahead[h]) if last else 0
-            for i in range(out.shape[1]):
-                if last:
-                    before = load(path, (past + whole) * width + i, 0)
-                    after = load(path, (past + min(whole + 1, last)) * width + i, 0)
-                    store(x, i, 0, before + (after - before) * (ahead[h] - whole))
-                for lane in range(lanes):
-                    out[h, i, first + lane] = x[i, lane]
+            for j in range(len(weights)):
+                _weigh(lists, terms, j, x, sums + j)
+            for s in range(n):
+                change = load(x, sums + s, 0)
+                if len(traces):
+                    trace = load(x, traced + s, 0)
+                    store(x, traced + s, 0, trace * TRACE_DECAY + load(x, sums + n + s, 0))
+                    change = change + trace
+                after = clipped(load(path, now + s, 0) + change, LARGEST)
+                store(path, now + width + s, 0, after)
+                store(x, changes + s, 0, change)
+            planned = min(k * (width - n), len(plans) - (width - n)) - n
+            for c in range(n, width):
+                store(path, now + width + c, 0, load(plans, planned + c, first))
+                store(x, changes + c, 0, load(plans, planned + c, first) - load(path, now + c, 0))
+            for i in needed[: counts[0]]:
+                moved = (load(x, i, 0) + load(x, changes + operands[i, 0], 0)) * factors[i, 0]
+                store(x, i, 0, flushed(moved) if k % 32 == 31 else moved)
+        for h in range(len(ahead)):
+            whole = int(ahead[h])
+            for s in range(n):
+                before = load(path, (past + whole) * width + s, 0)
+                after = load(path, (past + min(whole + 1, last)) * width + s, 0)
+                store(out, h * n + s, first, before + (after - before) * (ahead[h] - whole))
+        for i in range(0 if len(ahead) else len(out)):
+            store(out, i, first, load(x, i, 0))
 
 
 @inner_kernel
 def _start(
-    layout: FeatureLayout,
-    tracks: Array,
-    origins: Array,
-    first: int,
-    past: int,
-    x: Array,
-    path: Array,
+    recipes: _Recipes, tracks: Array, origins: Array, past: int, last: int, x: Array, path: Array
 ) -> None:
-    """Put each lane at its origin. Lanes that share one origin keep the past that they have."""
-    width = len(layout.columns)
-    store(x, 0, 0, repeat(x, 1.0))
-    for lane in range(_LANES):
-        origin = origins[min(first + lane, len(origins) - 1)] % len(tracks)
+    """Put each lane at its origin, with as much of its past as `last` steps will look at."""
+    columns, lags, width = recipes.columns, recipes.lags, len(recipes.columns)
+    for lane in range(LANES):
+        origin = origins[min(lane, len(origins) - 1)]
+        row, scale = origin % len(tracks), 0.0 if origin == _AT_REST else 1.0
+        x[0, lane] = scale
         for c in range(width):
-            column = layout.columns[c]
-            x[1 + c, lane] = tracks[origin, LEVEL, column]
-            for w in range(len(WINDOWS)):
-                x[1 + (1 + w) * width + c, lane] = tracks[origin, TRENDS + w, column]
-            position = tracks[origin, POSITION, column]
-            for lag in range(past + 1 if first < len(origins) else 0):
-                path[(past - lag) * width + c, lane] = (
-                    tracks[origin - lag, POSITION, column] - position
-                )
+            path[past * width + c, lane] = 0.0
+            for w in range(1 + len(WINDOWS)):
+                x[1 + w * width + c, lane] = scale * tracks[row, LEVEL + w, columns[c]]
+        for i in range(len(lags)):
+            c, column = lags[i, 0], columns[lags[i, 0]]
+            for lag in range(max(lags[i, 1] + 1, lags[i, 2] - last), lags[i, 2] + 1):
+                distance = tracks[row - lag, POSITION, column] - tracks[row, POSITION, column]
+                path[(past - lag) * width + c, lane] = scale * distance
 
 
 @inner_kernel
-def _describe(
-    layout: FeatureLayout, path: Array, now: int, sources: Array, used: Array, x: Array
+def _list_needed(
+    recipes: _Recipes, weights: Array, sources: Array, lists: Array, terms: Array
 ) -> None:
-    """The lagged changes and, if there are sources, the nonlinear features."""
-    lags, steps, products, width = layout.lags, layout.steps, layout.products, len(layout.columns)
-    start = 1 + (1 + len(WINDOWS)) * width
-    for i in range(len(lags)):
-        nearer = load(path, now - lags[i, 1] * width + lags[i, 0], 0)
-        store(x, start + i, 0, nearer - load(path, now - lags[i, 2] * width + lags[i, 0], 0))
-    if not len(sources):
-        return
-    start += len(lags)
-    end = start + len(steps) + len(products)
-    _weigh(sources, used, x, end)
-    for i in range(len(steps)):
-        z = clipped(load(x, end + int(steps[i, 0]), 0) * steps[i, 1] + repeat(x, steps[i, 2]), 1.0)
-        square = z * z  # a quintic that levels off at ±1
-        store(x, start + i, 0, z * (repeat(x, 1.875) + square * (square * 0.375 - repeat(x, 1.25))))
-    for i in range(len(products)):
-        product = load(x, start + products[i, 0], 0) * load(x, start + products[i, 1], 0)
-        store(x, start + len(steps) + i, 0, product)
+    """Row j of `lists` gets the features of sum j after their count, and of `terms` their weights.
+
+    The last row gets the rows of `x` that are needed, and the one before where each kind ends.
+    """
+    operands, ends, n = recipes.operands, recipes.ends, len(weights)
+    needed, counts = lists[-1], lists[-2]
+    for i in range(ends[4]):
+        needed[i] = 0
+    for j in range(n + len(sources)):
+        if j == n:
+            for i in range(ends[3] - 1, ends[1] - 1, -1):
+                needed[operands[i, 0]] |= needed[i]
+                needed[operands[i, 1]] |= needed[i]
+        row, count = weights[j] if j < n else sources[j - n], 0
+        for i in range(len(row) if j < n or needed[ends[3] + j - n] else 0):
+            lists[j, 1 + count], terms[j, count] = i, row[i]
+            count += row[i] != 0
+            needed[i] |= row[i] != 0
+        for k in range(count, count + 4):
+            lists[j, 1 + k], terms[j, k] = 0, 0.0
+        lists[j, 0] = count
+    count, i = 0, 1
+    for kind in range(len(ends)):
+        while i < ends[kind]:
+            is_needed, needed[count] = needed[i], i
+            count, i = count + is_needed, i + 1
+        counts[kind] = count
 
 
-@inner_kernel
-def _list_used(weights: Array, used: Array) -> None:
-    """For each row: how many of its weights are not zero, and then where they are."""
-    for j in range(len(weights)):
-        count = 0
-        for i in range(weights.shape[1]):
-            used[j, 1 + count] = i
-            count += weights[j, i] != 0
-        used[j, 0] = count
-
-
-@inner_kernel
-def _weigh(weights: Array, used: Array, x: Array, to: int) -> None:
-    """x[to + j] = Σ weights[j, i] · x[i], in three sums so that none waits on itself."""
-    for j in range(len(weights)):
-        a = b = c = repeat(x, 0.0)
-        row, at, count = weights[j], used[j, 1:], used[j, 0]
-        for k in range(count // 3):
-            a = a + load(x, at[3 * k], 0) * row[at[3 * k]]
-            b = b + load(x, at[3 * k + 1], 0) * row[at[3 * k + 1]]
-            c = c + load(x, at[3 * k + 2], 0) * row[at[3 * k + 2]]
-        for k in range(count // 3 * 3, count):
-            a = a + load(x, at[k], 0) * row[at[k]]
-        store(x, to + j, 0, a + b + c)
+@inline_kernel
+def _weigh(lists: Array, terms: Array, j: int, x: Array, to: int) -> None:
+    """x[to] = sum j, in four parts so that none waits on itself."""
+    a = b = c = d = repeat(x, 0.0)
+    at, by = lists[j], terms[j]
+    for k in range((at[0] + 3) >> 2):
+        a = a + load(x, at[4 * k + 1], 0) * by[4 * k]
+        b = b + load(x, at[4 * k + 2], 0) * by[4 * k + 1]
+        c = c + load(x, at[4 * k + 3], 0) * by[4 * k + 2]
+        d = d + load(x, at[4 * k + 4], 0) * by[4 * k + 3]
+    store(x, to, 0, (a + b) + (c + d))
