@@ -241,7 +241,7 @@ def _reweigh(horizon: Record, shorter: Record) -> None:
     early = load(shorter.recent_loss, 0) + ones * NEGLIGIBLE**2
     relative = loss * (1 / least(loss)) + recent * (_RECENT_SHARE / least(recent))
     merit = ones / clipped(relative + early * (_SHORTER_SHARE / least(early)), 1e15)
-    weights = merit * merit * (merit * merit)
+    weights = merit * merit * (merit * merit)  # a higher power gives the best candidate all
     # After a signal has calmed down, the long record says little about how errors cancel now.
     is_stale = horizon.blended_loss > _STALE * horizon.scored * horizon.error**2
     weights = (weights * weights if is_stale else weights) * load(_BONUSES, 0)
