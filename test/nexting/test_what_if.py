@@ -152,6 +152,14 @@ def test_it_follows_a_machine_whose_gain_doubles():
     assert raised - base == pytest.approx(1 - 0.9**25, rel=0.1)
 
 
+def test_a_rollout_that_runs_away_does_not_take_the_answer_with_it(warm):
+    state = warm.state()
+    state["what_if"]["0.linear.weights"][0, 1] = 1.0  # the speed would double at every step
+    state["what_if"]["0.stack.weights"][...] = np.eye(6)[0]
+    found = Forecaster.from_state(state).what_if([[0.5]], [30])
+    assert_allclose(found, warm.what_if([[0.5]], [30]), atol=0.2)
+
+
 def test_a_long_rest_a_glitch_and_a_gap_leave_what_it_learned(warm):
     forecaster, rest = copy.deepcopy(warm), motor(np.zeros(20_000))
     rest[100, 0] = 1e12

@@ -22,7 +22,7 @@ _REPLAYS = 4  # rows of a block on which old rows may be learned again
 _FAMILIAR = 4.0  # standard deviations of a command; higher trusts wilder plans
 _IDLE_ROWS = 500  # without a new command, after which the machine is taken to be parked
 _IDLE_PACE = 0.02  # of learning and forgetting while parked; higher forgets how it moves sooner
-_NO_DISSENT = np.empty((0, 0, 0), np.float32), np.empty((0, 0))
+_NOT_ASKED = np.empty((0, 0, 0), np.float32)
 
 
 class GroupLearner:
@@ -71,10 +71,10 @@ class GroupLearner:
             weights[is_far, :, :HOLD], near = 0.0, np.where(is_far, 0.0, ahead)
             last = near.max()
         is_asked = np.add.reduce(weights, axis=(0, 1)).tolist()
-        linear, (nonlinear, limits) = self._linear, _NO_DISSENT
+        linear, nonlinear, limits = self._linear, _NOT_ASKED, self.stack.limits(shares)
         if is_asked[NONLINEAR]:
             nonlinear = self._nonlinear.changes(origin, moves, near)
-            limits, is_asked[LINEAR] = self.stack.limits(shares), True
+            is_asked[LINEAR] = True
         steps, (n_steps, n_inputs, n_lanes) = np.arange(math.ceil(last) + 1.0), moves.shape
         rolled = np.empty((NONLINEAR, len(steps), weights.shape[1], LANES), np.float32)
         for c, each in enumerate((linear.weights, linear.recent_weights[0])):
@@ -84,7 +84,10 @@ class GroupLearner:
         responses = linear.hold.step_responses(ahead, n_steps)
         shape = (2 if len(nonlinear) else 1, *weights.shape[:2], n_steps * n_inputs + 1)
         gains, usual = np.empty(shape, np.float32), usual[:, self._signals].copy()
-        plans.mix_responses(ahead, weights, rolled, held[..., 0].copy(), usual, responses, gains)
+        spreads = self._transitions.spreads[-n_inputs:]
+        plans.mix_responses(
+            ahead, weights, rolled, held[..., 0].copy(), usual, responses, limits, spreads, gains
+        )
         plans.add_up(
             moves.reshape(-1, n_lanes),
             ahead,
@@ -106,7 +109,8 @@ class GroupLearner:
         from. The excess is taken to move each signal as much as the commands have so far; one unit
         for each of its own, if that command has never moved.
         """
-        history, n, (means, spreads) = self._history, changes.shape[2], self._transitions.levels()
+        history, n = self._history, changes.shape[2]
+        means, spreads = self._transitions.means, self._transitions.spreads
         noise, share = self.stack.error_terms(self.stack.shares(ahead))
         tried: Array = noise + share * np.abs(changes)
         levels = history.tracks[(history.clock[0] - 1) % len(history.tracks), LEVEL]

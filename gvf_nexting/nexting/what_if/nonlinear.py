@@ -58,7 +58,7 @@ class NonlinearGVFs:
         """Replace sources that are young or no longer fit."""
         layout, history, n_linear = self._layout, self._history, self._n_linear
         count, fitted_at = self._transitions.count, self.sources_fitted_at[0]
-        means, spreads = self._transitions.levels()
+        means, spreads = self._transitions.means, self._transitions.spreads
         scales = self.draft_sources[: len(means), 1:].diagonal()
         drifts = np.abs(scales * means + self.draft_sources[: len(means), 0]) + scales * spreads
         is_stale = (drifts > _STALE).any() or ((scales == 0) & (spreads > 1e-12)).any()

@@ -10,6 +10,7 @@ import numpy as np
 
 from gvf_nexting.common.arrays import Array
 from gvf_nexting.common.jit import inline_kernel, lean_kernel
+from gvf_nexting.nexting.readings import clip
 from gvf_nexting.nexting.td.simd import clipped, load, repeat, store
 from gvf_nexting.nexting.what_if.history import LARGEST
 from gvf_nexting.nexting.what_if.rollout import LANES
@@ -47,13 +48,16 @@ def mix_responses(
     held: Array,
     usual: Array,
     hold_responses: Array,
+    limits: Array,
+    spreads: Array,
     gains: Array,
 ) -> None:
     """Write what each move adds to the change at each horizon, and last what holding brings.
 
     `gains` is (1 or 2, horizons, signals, moves + 1): the mix, in which the linear candidate stands
     in for the nonlinear one, and then the linear one alone. `rolled` is (candidates, steps,
-    signals, lanes), as `Roller.responses` gives it; `held` is as `HoldGVFs.changes` does.
+    signals, lanes), as `Roller.responses` gives it; `held` is as `HoldGVFs.changes` does. The
+    rollouts are kept within `limits` of the hold GVFs, for commands that move by their `spreads`.
     """
     _, n_steps, n_inputs, n_signals = hold_responses.shape
     for part in range(len(gains)):
@@ -65,26 +69,36 @@ def mix_responses(
                     by_linear, by_recent = w[LINEAR] + w[NONLINEAR], w[RECENT]
                     by_hold = w[HOLD] + w[CORRECTED]
                     beyond = w[CORRECTED] * (usual[h, s] - held[1, h, s])
-                start = _rolled(rolled, by_linear, by_recent, ahead[h], s, 0)
+                shares, limit = (by_linear, by_recent), limits[0, h, s]
+                start = _rolled(rolled, shares, ahead[h], s, 0, held[0, h, s], limit)
                 row[-1] = start + by_hold * held[0, h, s] + beyond
                 for i in range(n_inputs):
-                    later = 0.0
+                    later, leeway = 0.0, limit / (spreads[i] + 1e-100)
                     for k in range(min(int(np.ceil(ahead[h])), n_steps) - 1, -1, -1):
-                        response = _rolled(rolled, by_linear, by_recent, ahead[h] - k, s, 1 + i)
-                        response += by_hold * hold_responses[h, k, i, s]
+                        near = hold_responses[h, k, i, s]
+                        response = _rolled(rolled, shares, ahead[h] - k, s, 1 + i, near, leeway)
+                        response += by_hold * near
                         row[k * n_inputs + i], later = response - later, response
 
 
 @inline_kernel
 def _rolled(
-    rolled: Array, by_linear: float, by_recent: float, step: float, s: int, lane: int
+    rolled: Array,
+    shares: tuple[float, float],
+    step: float,
+    s: int,
+    lane: int,
+    near: float,
+    limit: float,
 ) -> float:
     """Those two candidates' weighted sum, between whole steps. One of no weight was not rolled."""
     total, whole, last = 0.0, int(step), rolled.shape[1] - 1
-    for c, weight in ((LINEAR, by_linear), (RECENT, by_recent)):
+    for c, weight in ((LINEAR, shares[0]), (RECENT, shares[1])):
         if weight and whole <= last:
             before, after = rolled[c, whole, s, lane], rolled[c, min(whole + 1, last), s, lane]
-            total += weight * (before + (after - before) * (step - whole))
+            total += weight * (
+                near + clip(before + (after - before) * (step - whole) - near, limit)
+            )
     return total
 
 
@@ -115,7 +129,7 @@ def add_up(
                 change = _weighed(moves, first, gains[_MIX, h, s], count)
                 if len(gains) > 1 and weights[h, s, NONLINEAR]:
                     linear = _weighed(moves, first, gains[_ALONE, h, s], count)
-                    dissent = clipped(load(nonlinear[h], s, first) - linear, limits[h, s])
+                    dissent = clipped(load(nonlinear[h], s, first) - linear, limits[1, h, s])
                     change = change + dissent * weights[h, s, NONLINEAR]
                 store(line, 0, 0, change)
                 level, column = present[first_signal + s], some[:, h, first_signal + s]

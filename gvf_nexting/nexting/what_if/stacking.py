@@ -22,7 +22,8 @@ _RECENT_MEMORY = 120.0  # trials in the recent record; higher is slower to drop 
 _RECENT_SHARE = 0.5  # of that record beside the long one; higher switches sooner, on noise too
 _NOISE_MEMORY = 80.0  # trials; higher makes the expected error steadier, and slower to grow
 _EVENNESS = 0.03  # higher spreads the weight more evenly over candidates that err alike
-_MAX_DISSENT = 7.0  # of the nonlinear candidate from the linear, in that one's usual errors
+_MAX_DISSENT = 7.0  # usual errors; higher lets a rollout stray further from what it refines
+_LEAST_WEIGHT = 0.03  # lower lets in candidates that err far more, and at times wildly
 _WORTHWHILE = 0.04  # of the error, that the nonlinear candidate must save; higher uses it less
 _NEGLIGIBLE = 1e-5  # of persistence's error; below that, nothing counts as saved
 _CALIBRATION_RATE = 0.01  # per trial; higher mends the intervals' coverage sooner, and jitters
@@ -40,6 +41,7 @@ class Stack:
         self.weights[..., CORRECTED] = 1.0  # at first that is the usual forecast
         # Mean products of the candidates' errors, over the long and the recent record.
         self.products, self.recent_products = np.zeros((2, *shape, N_CANDIDATES, N_CANDIDATES))
+        self.dissent = np.zeros((2, *shape))
         # The mix's error is taken to be `noise`, and a share of the change that it forecasts.
         self.noise, self.error_by_change, self.change_squared = np.zeros((3, *shape))
         self.calibration = np.full(shape, np.sqrt(np.pi / 2))
@@ -54,9 +56,13 @@ class Stack:
         return weights.reshape(len(shares), *self.weights.shape[1:])
 
     def limits(self, shares: Array) -> Array:
-        """The nonlinear candidate has earned its weight only this near the linear one."""
-        errors = np.minimum(self.products[..., LINEAR, LINEAR], self.products[..., HOLD, HOLD])
-        limits: Array = _MAX_DISSENT * (shares @ np.sqrt(errors))
+        """(2, horizons, signals): how far a rollout may be from the forecast that it refines.
+
+        A rollout can run away, and one that is right lies within that forecast's errors. The first
+        limit is for the linear candidates about the hold GVFs, and the second for the nonlinear
+        about the linear.
+        """
+        limits: Array = shares @ self.dissent
         return limits
 
     def error_terms(self, shares: Array) -> tuple[Array, Array]:
@@ -82,7 +88,7 @@ class Stack:
             table[bins] += rate * ((values * each).sum(axis=-1) - table[bins])
 
         dissent = candidates[NONLINEAR] - candidates[LINEAR]
-        limits = self.limits(shares)[..., None]
+        limits = self.dissent[1, bins, :, None]
         candidates[NONLINEAR] = candidates[LINEAR] + np.clip(dissent, -limits, limits)
         mixed = (self.weights[bins, :, None] @ candidates.transpose(1, 2, 0, 3))[:, :, 0]
         error, size = np.abs(mixed - outcomes), np.abs(mixed)
@@ -99,6 +105,8 @@ class Stack:
         products = (errors * each[:, :, None]) @ errors.swapaxes(2, 3)
         for table, rate in ((self.products, slow), (self.recent_products, pace * recent)):
             table[bins] += rate[..., None, None] * (products - table[bins])
+        held, linear = (self.products[bins, :, c, c] for c in (HOLD, LINEAR))
+        self.dissent[:, bins] = _MAX_DISSENT * np.sqrt([held, np.minimum(held, linear)])
 
     def reweigh(self) -> None:
         """The least-squares average, less the candidates that it would have to subtract."""
@@ -111,6 +119,7 @@ class Stack:
             system = alike * kept * kept.swapaxes(2, 3) + _EVENNESS * identity
             weights = inverse * np.linalg.solve(system, inverse[..., None] * kept)[..., 0]
         weights = np.maximum(weights, 0)
+        weights *= weights > _LEAST_WEIGHT * weights.sum(axis=-1, keepdims=True)
         weights /= weights.sum(axis=-1, keepdims=True)
         if (tried := self.trials[:, 0] > 0).any():
             self.weights[tried] = _earned(weights[tried], products[tried])

@@ -29,6 +29,7 @@ class Transitions:
         self._latest = 0, 0, Rows(*np.empty((3, 0)))  # as several learners ask for each block
         # Sums of the linear features and the signals' changes, and of their squares.
         self.moments = np.zeros((2, self._n_linear + layout.n_signals))
+        self.means, self.spreads = np.zeros((2, len(layout.columns)))  # of each column's level
 
     @property
     def count(self) -> float:
@@ -50,6 +51,9 @@ class Transitions:
             self.moments *= np.exp(-pace * count / MEMORY)
             self.moments += pace * np.array([seen.sum(axis=0), (seen**2).sum(axis=0)])
         means, squares = self.moments / self.moments[0, 0]
+        levels = slice(1, 1 + len(self.means))
+        self.means[:] = means[levels]
+        self.spreads[:] = np.sqrt(np.maximum(squares[levels] - self.means**2, 0))
         distances = (seen - means) ** 2 / np.maximum(squares - means**2, 1e-9 * squares + 1e-200)
         far = distances[:, : self._n_linear].sum(axis=1) / self._n_linear
         far += distances[:, self._n_linear :].max(axis=1) / _JOLT
@@ -62,8 +66,3 @@ class Transitions:
         rows, history = np.arange(max(end - count, 0), end + 1), self._history
         places = positions(history, rows, self._layout.columns)
         return places[1:] - places[:-1], history.episodes.take(rows, mode="wrap")
-
-    def levels(self) -> tuple[Array, Array]:
-        """The mean and standard deviation of each column's level."""
-        means, squares = self.moments[:, 1 : 1 + len(self._layout.columns)] / max(self.count, 1e-9)
-        return means, np.sqrt(np.maximum(squares - means**2, 0))
