@@ -36,7 +36,7 @@ TURTLEBOT = {
     "battery_state": (live.battery, 1),
 }
 ROUNDS, ROUND_SECONDS = 10, 0.5
-RELAY_STARTS = 2  # the quicker counts, as the first also pays for this process's own start
+STARTS = 3  # to be compared by their quickest, as DDS sometimes takes seconds to find a node
 
 
 @dataclass
@@ -61,8 +61,8 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
     relayed = live.Answers(bench.node, "/turtlebot/out", Imu)
     six = {"signals": "[imu.angular_velocity, imu.linear_acceleration]"}
     starts = [
-        *[("empty relay", [sys.executable, "-c", RELAY], relayed, {})] * RELAY_STARTS,
-        ("cold, stopped after 3 s", live.NEXTING_NODE, forecasts, {}),
+        *[("empty relay", [sys.executable, "-c", RELAY], relayed, {})] * STARTS,
+        *[("cold, stopped after 3 s", live.NEXTING_NODE, forecasts, {})] * STARTS,
         ("cold", live.NEXTING_NODE, forecasts, {}),
         ("warm", live.NEXTING_NODE, forecasts, {}),
         ("warm, six signals", live.NEXTING_NODE, forecasts, six),
@@ -91,7 +91,7 @@ def start_up(bench: live.Bench, prefix: list[str], environment: dict[str, str]) 
         own, began = live.own_megabytes(node), time.monotonic()
         live.stop(node)
         print(
-            f"| {name} | {firsts[-1]:.2f} | {firsts[-1] / min(firsts[:RELAY_STARTS]):.1f} "
+            f"| {name} | {firsts[-1]:.2f} | {firsts[-1] / min(firsts[:STARTS]):.1f} "
             f"| {learning} | {compiling:.1f} | {cpu:.1f} | {memory:.0f} | {own:.0f} "
             f"| {time.monotonic() - began:.2f} |"
         )
