@@ -57,7 +57,7 @@ class Transitions:
         distances = (seen - means) ** 2 / np.maximum(squares - means**2, 1e-9 * squares + 1e-200)
         far = distances[:, : self._n_linear].sum(axis=1) / self._n_linear
         far += distances[:, self._n_linear :].max(axis=1) / _JOLT
-        weights = (episodes[1:] == episodes[:-1]) / (1 + (far / _FAR) ** 2)
+        weights = (episodes[1:] == episodes[:-1]) / (1 + np.minimum(far / _FAR, 1e100) ** 2)
         self._latest = end, count, Rows(seen[:, : self._n_linear], changes, weights)
         return self._latest[2]
 
