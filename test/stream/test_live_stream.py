@@ -103,10 +103,10 @@ def delivered(times, clump=1, jitter=0.0, seed=0):
     return times[last] + delays + 1e-3 + np.arange(len(times)) % clump * 1e-4
 
 
-def errors_of_two_sensors(rate, **delivery):
+def errors_of_two_sensors(rate, noise_seed, **delivery):
     """The mean squared error of each, at the times on the forecasts' stamps."""
     rig, times = Rig(), np.arange(500, 2000) / rate
-    noise = np.random.default_rng(1).normal(0, 0.02, (2, len(times)))
+    noise = np.random.default_rng(noise_seed).normal(0, 0.02, (2, len(times)))
     events = [(t, "tick", None) for t in np.arange(times[0], times[-1], 0.02) + 0.007]
     for seed, topic in enumerate(["/a", "/b"]):
         own = times[3 * seed :]  # so that their clumps interleave
@@ -131,10 +131,12 @@ def errors_of_two_sensors(rate, **delivery):
 @pytest.mark.parametrize("rate", [12, 50])
 @pytest.mark.parametrize("delivery", [{"clump": 3}, {"clump": 10}, {"jitter": 0.04}])
 def test_uneven_delivery_gives_the_errors_of_even_delivery(delivery, rate):
-    even = errors_of_two_sensors(rate)
+    even, uneven = (  # one run's errors are as small as the noise, and vary with it
+        np.mean([errors_of_two_sensors(rate, seed, **how) for seed in range(4)], axis=0)
+        for how in ({}, delivery)
+    )
     assert (even < 0.01).all()
-    # Both are as small as the noise, and a start a few rows later shifts error between them.
-    assert errors_of_two_sensors(rate, **delivery).sum() < 1.1 * even.sum()
+    assert (uneven < 1.1 * even).all()
 
 
 @pytest.mark.parametrize("trigger", [None, "/imu"])
