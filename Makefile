@@ -12,7 +12,9 @@ EXTRAS := ros,test
 TYPE_CHECK := $(BIN)/mypy
 endif
 
-.PHONY: demo test
+ARM_TESTS ?= $(addprefix test/nexting/test_,$(addsuffix .py,stored_learners gain tiles basis horde))
+
+.PHONY: demo test test-arm
 
 demo: .venv/installed
 	$(BIN)/gvf-nexting demo
@@ -22,6 +24,10 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(TYPE_CHECK)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# The kernels on an emulated Arm board, with files that were stored on x86.
+test-arm: .venv/installed
+	test/arm/python.sh -m pytest $(ARM_TESTS)
 
 .venv/installed: requirements.txt setup.py pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
