@@ -22,6 +22,7 @@ CARPET = SlowPatch(CARPET_AREA, factor=0.25)
 DOOR = Obstacle(Box(3.55, 2.1, 3.65, 3.3))  # out of sight from the start
 SHUT_TRIP = 5  # the door is shut on this trip, and on each fifth one after it
 BIN_AREA = Disc(4.9, 2.1, 0.18)
+DEMO_PEOPLE = "[[4.2, 3.5, 5.5, 2.9, 0.4]]"  # as the simulator node takes them
 
 DEMO_START = Pose(0.9, 1.0, 0.0)
 DEMO_GOALS = (Pose(5.1, 1.0, np.pi), DEMO_START)

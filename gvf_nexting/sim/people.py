@@ -4,11 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import yaml
 
 from gvf_nexting.common.arrays import Floats, Points
+from gvf_nexting.common.errors import NextingError
 from gvf_nexting.common.jit import kernel
 
 PERIOD = 0.2  # seconds between the places of a made-up walk
+ROUND = 3600.0  # seconds after which people who pace are all back where they began
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,22 @@ class Crowd:
         loop = np.array([*corners, corners[0]])
         times = np.append(0.0, abs(np.diff(loop)).cumsum()) / speed
         return cls(np.interp(np.arange(0.0, times[-1], PERIOD), times, loop)[:, None])
+
+    @classmethod
+    def pacing(cls, text: str) -> "Crowd":
+        """People who walk to and fro, from "[[x0, y0, x1, y1, speed], ...]"."""
+        try:
+            x0, y0, x1, y1, speed = np.array(yaml.safe_load(text), float, ndmin=2).T
+            if not (np.isfinite(x0 + y0 + x1 + y1 + speed) & (speed >= 0)).all():
+                raise ValueError
+        except (TypeError, ValueError, yaml.YAMLError):
+            raise NextingError(
+                f'people is {text}; it must be "[[x0, y0, x1, y1, speed], ...]", in m and m/s'
+            ) from None
+        start, way = x0 + 1j * y0, x1 - x0 + 1j * (y1 - y0)
+        laps = np.rint(ROUND * speed / (2 * abs(way) + 1e-9))
+        phases = np.outer(np.arange(0.0, ROUND, PERIOD) / ROUND, laps) % 1
+        return cls(start + way * (1 - abs(2 * phases - 1)))
 
     @classmethod
     def crossing(

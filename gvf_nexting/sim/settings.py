@@ -14,6 +14,7 @@ class SimSettings:
     start: tuple[float, ...] = tuple(DEMO_START)  # x, y and yaw on the map
     robot_radius: float = 0.2
     footprint: str = ""  # a polygon, as the planner takes it; overrides robot_radius
+    people: str = ""  # who walk to and fro: "[[x0, y0, x1, y1, speed], ...]"
     seed: int = 0
     real_time_factor: float = 1.0
     cmd_vel_type: Literal["twist", "twist_stamped"] = "twist"

@@ -11,6 +11,7 @@ from gvf_nexting.common.storage import PathLike
 from gvf_nexting.planning.driving import keepout
 from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
 from gvf_nexting.planning.driving.control.rollouts import turn_towards
+from gvf_nexting.planning.driving.footprint import gaps
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose
 from gvf_nexting.planning.driving.learning.attempts import TripEnd
 from gvf_nexting.planning.driving.learning.experience import Hindrances
@@ -85,8 +86,8 @@ class Navigator:
         route, pose = self.route, self.pose
         if route is None or pose is None:
             return math.nan
-        gaps = np.hypot(*(route.points - pose[:2]).T)
-        return float(gaps.min() + np.hypot(*np.diff(route.points[gaps.argmin() :], axis=0).T).sum())
+        misses = np.hypot(*(route.points - pose[:2]).T)
+        return float(misses.min() + np.hypot(*np.diff(route.points[misses.argmin() :].T)).sum())
 
     @property
     def forecasts(self) -> TrackForecasts | None:
@@ -110,7 +111,8 @@ class Navigator:
     def set_map(self, occupancy: OccupancyMap) -> None:
         if self.settings.use_map:
             self._map, mask = occupancy, self._keepout
-            self._router.map = keepout.walled_map(occupancy, mask) if mask else occupancy
+            walled = keepout.walled_map(occupancy, mask) if mask else occupancy
+            self._router.map = self._senses.map = walled
 
     def set_keepout(self, mask: OccupancyMap | None) -> None:
         """Stay out of the cells that this mask, in the map's frame, has as occupied."""
@@ -239,6 +241,7 @@ class Navigator:
         wall = patches(Scan(2 / np.cos(np.linspace(-1, 1, 101)), -1.0, 0.02, 0.1, 5.0))
         match(wall, wall, IDENTITY)
         turn_towards(0.0, 1.0, 1.0)
+        gaps(np.zeros(1, complex), 0.0, np.zeros(1, complex))
         TrackForecaster().warm_up()
 
     def _drive(self, trip: Trip, now: float, gap: float) -> Command:

@@ -19,10 +19,11 @@ from gvf_nexting.ros.demo.operator import NAMESPACE, Operator
 from gvf_nexting.ros.isolation import private_domain
 from gvf_nexting.ros.runtime import fastest_executor
 from gvf_nexting.sim.demo_record import HORIZONS, SIGNALS, Record
+from gvf_nexting.sim.demo_world import DEMO_PEOPLE
 
 REAL_TIME_FACTOR = 3.0
 PARAMETERS: dict[str, dict[str, object]] = {
-    "sim": {"real_time_factor": REAL_TIME_FACTOR},
+    "sim": {"real_time_factor": REAL_TIME_FACTOR, "people": DEMO_PEOPLE},
     "nexting": {
         "signals": list(SIGNALS),
         "inputs": ["cmd_vel.linear.x", "cmd_vel.angular.z"],

@@ -24,6 +24,7 @@ from gvf_nexting.ros.runtime import declare_settings, run_node, steady_clock
 from gvf_nexting.ros.sim import messages
 from gvf_nexting.ros.sim.messages import BASE, transform_message
 from gvf_nexting.sim.demo_world import DemoDoor, demo_world
+from gvf_nexting.sim.people import Crowd
 from gvf_nexting.sim.robot import Body, Robot
 from gvf_nexting.sim.settings import SimSettings
 from gvf_nexting.sim.world import World
@@ -66,12 +67,12 @@ class SimNode(Node):
         self._commanded = self._robot.time
 
     def _step(self) -> None:
-        robot, touching = self._robot, self._robot.contact
+        robot, contacts = self._robot, self._robot.contacts.total()
         command = self._command if robot.time - self._commanded < COMMAND_TIMEOUT else STOP
         robot.step(*command, STEP)
         if self._door:
             self._door.follow(robot.pose)
-        if robot.contact and not touching:
+        if robot.contacts.total() > contacts:
             self.get_logger().warning(f"contact at ({robot.pose.x:.2f}, {robot.pose.y:.2f})")
         stamp = (Time(seconds=robot.time) if self._clock_out else self.get_clock().now()).to_msg()
         on_map, on_odom, on_base = (Header(stamp=stamp, frame_id=f) for f in ("map", "odom", BASE))
@@ -94,6 +95,7 @@ def _place_robot(settings: SimSettings) -> Robot:
         world = World(floor.cells != FREE, floor.resolution, Pose(*floor.origin))
     else:
         world = demo_world()
+    world.crowd = Crowd.pacing(settings.people) if settings.people else None
     start, body = Pose(*settings.start), Body(settings.robot_radius, settings.footprint)
     if not TFMessage:  # odom then carries the localisation, and odometry must not jump (REP 105)
         body = replace(body, localisation_period=0.0, position_noise=0.001, heading_noise=0.001)

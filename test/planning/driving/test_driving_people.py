@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 import people
 import pytest
+import rollouts_numpy
 import track_forecasts
 from driving_rig import EAST, TWO_DOORS, map_of, room, run, setup
 from faulty_robot import Faults, Rig
 
-from gvf_nexting import Pose
+from gvf_nexting import NextingError, OccupancyMap, Pose
+from gvf_nexting.planning.driving.control import rollouts
 from gvf_nexting.planning.driving.perception.forecasts import HORIZONS
 from gvf_nexting.planning.driving.status import State
 from gvf_nexting.planning.maps import OCCUPIED
 from gvf_nexting.sim.people import Crowd
 from gvf_nexting.sim.robot import Body, Lidar
 from gvf_nexting.sim.trips import drive, ticks
-from gvf_nexting.sim.world import Box, Disc, Obstacle
+from gvf_nexting.sim.world import Box, Disc, Drift, Obstacle
 
 BRISK = {"max_speed": 0.8, "max_acceleration": 1.0, "max_turn_rate": 1.5}
 
@@ -60,6 +62,57 @@ def test_it_does_not_dodge_into_glass_that_only_the_map_shows():
     assert result.track[:, 1].min() > 2.65
 
 
+@pytest.mark.parametrize("use_map", [True, False])
+@pytest.mark.parametrize("way", [[11 + 3.2j, -30 + 3.2j], [4 + 8.5j, 4 - 30j]])
+def test_it_does_not_dodge_into_a_keep_out_zone(way, use_map):
+    def lowest(mask):
+        world, start = room(width=12, height=9), Pose(1.0, 3.0, 0.0)
+        navigator, robot = setup(world, start=start, use_map=use_map, **BRISK)
+        navigator.set_keepout(mask)
+        world.crowd = abreast(Crowd.walking(way, 1.2), [0, 0.4 + 0.4j])
+        result = drive(navigator, robot, Pose(11.0, 3.0, 0.0))
+        assert result.arrived
+        return result.track[:, 1].min() - 0.2
+
+    assert lowest(OccupancyMap(np.full((26, 120), OCCUPIED, np.int8), 0.1)) > 2.6
+    assert way[0].real == 4 or lowest(None) < 2.6
+
+
+def test_someone_who_has_walked_into_the_robot_leaves_nothing_behind():
+    navigator, robot = setup(
+        room(width=16, height=16), start=Pose(8, 8, 0), lidar=Lidar(range_max=4)
+    )
+    robot.world.crowd = Crowd.walking([8.05 + 6j, 8.05 + 40j], 0.7)
+    run(navigator, robot, 6.0)
+    assert drive(navigator, robot, Pose(9.0, 8.0, 0.0), limit=8).arrived
+
+
+@pytest.mark.parametrize("footprint", ["", "[[0.4, 0.2], [0.4, -0.2], [-0.2, -0.2], [-0.2, 0.2]]"])
+def test_the_search_picks_what_plain_numpy_does(footprint, monkeypatch):
+    search, problems = rollouts.search, []
+    monkeypatch.setattr(rollouts, "search", lambda *p: problems.append(p) or search(*p))
+    things = Obstacle(Disc(2.5, 1.7, 0.2)), Drift(Box(5, 0, 6, 6), (0.0, 0.15))
+    navigator, robot = setup(room(*TWO_DOORS), *things, footprint=footprint, **BRISK)
+    robot.world.crowd = Crowd.walking([7 + 5j, 5 + 1j, 5 - 20j], 0.7)
+    assert drive(navigator, robot, EAST).arrived
+    chosen = set()
+    for problem in problems[::4]:
+        best, *command, _ = search(*problem)
+        costs, risks, *first = rollouts_numpy.costs(*problem)
+        assert costs[best] == pytest.approx(costs.min()) or (best == risks[0] == 0)
+        assert command == pytest.approx([each[best] for each in first], abs=1e-9)
+        chosen.add(best)
+    assert len(chosen) > 5
+
+
+def test_simulated_people_pace_to_and_fro():
+    crowd = Crowd.pacing("[[1, 1, 3, 1, 0.5], [0, 2, 0, 2, 0]]")
+    assert crowd.at(5.0) == pytest.approx([2.5 + 1j, 2j])
+    for text in "[[1, 1, 3, 1]]", "[[1, 1, 3, 1, -1]]", "two", "[[1, 1", "{a: 1}":
+        with pytest.raises(NextingError, match="people is"):
+            Crowd.pacing(text)
+
+
 @pytest.mark.parametrize(
     "lidar", [Lidar(), Lidar(beams=720, upside_down=True, mount=Pose(0.1, 0, 2))]
 )
@@ -98,8 +151,9 @@ def test_a_walker_leaves_no_trail_and_becomes_an_obstacle_on_stopping():
     assert not len(navigator._router._obstacles.points)
     assert abs(navigator._monitor._points[:, 1] - 8.4).max() < 0.6
     run(navigator, robot, 3.5)
-    assert navigator.forecasts is None
     assert np.hypot(*(navigator._router._obstacles.points - (9, 9)).T).max() < 0.3
+    run(navigator, robot, 4.0)
+    assert navigator.forecasts is None
     assert drive(navigator, robot, Pose(10.0, 10.0, 0.0)).arrived
     assert not robot.contacts
 

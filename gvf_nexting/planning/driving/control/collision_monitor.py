@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gvf_nexting.common.arrays import Points
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.driving.control.coverage import Coverage
-from gvf_nexting.planning.driving.footprint import Footprint, gap_to
+from gvf_nexting.planning.driving.footprint import Footprint, gap_to, gaps
 from gvf_nexting.planning.driving.geometry import Pose, as_complex
 from gvf_nexting.planning.driving.scan import Scan
 from gvf_nexting.planning.driving.settings import PlannerSettings
@@ -63,6 +63,10 @@ class CollisionMonitor:
         earlier, moved = self._points[: len(self._seen)], self._moving[: len(self._seen)]
         distances, beams = scan.beside(earlier, odometry)
         in_blind_zone = distances < scan.range_min + STOP_MARGIN
+        if in_blind_zone.any():  # nothing can be hiding within the robot itself
+            local = odometry.local(as_complex(earlier))
+            in_blind_zone &= gaps(self._body.corners, self._body.padding, local) > -STOP_MARGIN
+        moved = moved & ~in_blind_zone  # it is out of sight, and may have stopped there
         recall = np.where(np.isnan(beams).all(axis=1), UNSEEN_RECALL, RECALL)
         recall[moved] = RECALL / 4 * np.isnan(beams[moved]).any(axis=1)  # or it would leave a trail
         kept = ~np.isfinite(beams).all(axis=1) & (in_blind_zone | (abs(now - self._seen) < recall))

@@ -1,7 +1,6 @@
 """Choosing each command by looking a few seconds ahead, among obstacles and forecast people."""
 
 import cmath
-import itertools
 import math
 
 import numpy as np
@@ -9,7 +8,9 @@ import numpy as np
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.planning.driving.control import rollouts
 from gvf_nexting.planning.driving.control.collision_monitor import CollisionMonitor
+from gvf_nexting.planning.driving.control.manoeuvres import Manoeuvres
 from gvf_nexting.planning.driving.control.rollouts import (
+    LEAD,
     LEEWAY,
     NOSE,
     TIMES,
@@ -17,7 +18,6 @@ from gvf_nexting.planning.driving.control.rollouts import (
     Obstacles,
     People,
     Way,
-    Weights,
 )
 from gvf_nexting.planning.driving.footprint import Footprint
 from gvf_nexting.planning.driving.geometry import IDENTITY, Pose, as_complex
@@ -30,33 +30,21 @@ from gvf_nexting.planning.driving.settings import PlannerSettings
 from gvf_nexting.planning.driving.status import Command
 from gvf_nexting.planning.maps import OccupancyMap
 
-Shares = tuple[float, ...]
-Problem = tuple[Floats, Drive, Footprint, Way, Obstacles, People, Weights]
-W = Weights()
+Problem = tuple[Floats, Floats, Drive, Footprint, Way, Obstacles, People]
+PERSON = 17.0  # the price of passing someone at a touch; more is safer, and slower
+FEW = 5  # people, beyond whom the price rises, since a crowd leaves fewer ways out
+ROOM, ERRORS = 0.3, 0.8  # a person's margin: these metres, plus this many expected errors
 PROBE_SPACING = 0.2  # metres along a polygon's sides
-HANDICAP = 0.02  # seconds that a manoeuvre must gain on the route; more dithers less
 SHORT = 20  # steps, which are enough where nothing moves
 _TIMES = TIMES[1:]
+_NOBODY = People(
+    np.empty((SHORT, 0), complex),
+    np.empty((SHORT, 0), complex),
+    np.empty((SHORT, 0)),
+    np.empty((SHORT, 0)),
+    PERSON,
+)
 _NO_MAP = OccupancyMap(np.zeros((1, 1), np.int8), 1.0)
-
-
-def manoeuvres(speeds: Shares, durations: Shares, endings: list[tuple[float, float]]) -> Floats:
-    """Following the route, then every heading at every speed for every time, before each ending."""
-    turns = 0.07, 0.18, 0.35, 0.6, 0.9, 1.3, 1.8, 2.5
-    headings = 0.0, *(sign * turn for turn in turns for sign in (1, -1))
-    rows = [
-        (seconds, speed, heading, *ending, HANDICAP * (1 + abs(heading) + abs(ending[1])))
-        for ending, speed, heading, seconds in itertools.product(
-            endings, speeds, headings, durations
-        )
-    ]
-    return np.array([(0.0, 0.0, 0.0, 1.0, 0.0, 0.0), *rows])
-
-
-_ENDINGS = [(1.0, 0.0), (1.0, 0.9), (1.0, -0.9), (0.0, 0.0)]
-ALONE = manoeuvres((1.0, 0.6, 0.3, 0.0), (0.45, 1.1, 2.1), _ENDINGS[:1])
-IN_COMPANY = manoeuvres((1.0, 0.5, 0.0, -0.5), (0.55, 1.3, 2.5), _ENDINGS)
-FORWARD = IN_COMPANY[IN_COMPANY[:, 1] >= 0]
 
 
 class Lookahead:
@@ -64,7 +52,7 @@ class Lookahead:
         self, settings: PlannerSettings, senses: Senses, monitor: CollisionMonitor
     ) -> None:
         self._settings, self._senses, self._monitor = settings, senses, monitor
-        self._intent = self._yaw = math.nan
+        self._manoeuvres = Manoeuvres(settings.control_rate)
         self.hemmed_in = False  # whether no manoeuvre gets anywhere, among things that stand still
         self._probes = settings.body.outline(PROBE_SPACING)
 
@@ -72,10 +60,8 @@ class Lookahead:
         """The velocity to aim for, from this point of the route."""
         problem = self.problem(sample, route, progress)
         best, speed, turn_rate, distance = rollouts.search(*problem)
-        self.hemmed_in = distance < rollouts.NOSE and not problem[5].x.size
-        way = problem[3]
-        bearing = cmath.phase(way.points[way.targets[0]])
-        self._intent = self._yaw + bearing + problem[0][best, 2] if problem[5].x.size else math.nan
+        self.hemmed_in = distance < rollouts.NOSE and not problem[6].places.size
+        self._manoeuvres.keep(problem[0][best])
         return Command(speed, turn_rate)
 
     def problem(self, sample: Sample, route: Route, progress: int) -> Problem:
@@ -83,7 +69,6 @@ class Lookahead:
         settings, body, motion = self._settings, self._settings.body, self._senses.motion
         pending = motion.commands.carry(IDENTITY, sample.time, sample.time + MOTOR_LAG)
         odometry, pose = sample.odometry.compose(pending), sample.pose.compose(pending)
-        self._yaw = odometry.yaw
         drive = Drive(
             float(min(settings.max_speed, self._senses.speed_limit)),
             float(settings.max_turn_rate),
@@ -93,17 +78,20 @@ class Lookahead:
             float(motion.command.turn_rate),
             self._senses.drift * cmath.rect(1.0, -pose.yaw),
             self._monitor.delay,
-            self._intent - odometry.yaw,
         )
         fastest = drive.max_speed + abs(drive.drift)
         people = self._people(sample.time + MOTOR_LAG, odometry, fastest * TIMES[-1])
-        seconds, options = TIMES[len(people.x)], ALONE
-        if people.x.size:
-            clear = self._monitor.speed_limit(sample.odometry, math.pi, 0.0, 0.0).speed > 0.2
-            options = IN_COMPANY if clear and not drive.drift else FORWARD
-        reach = fastest * seconds
+        seconds = TIMES[len(people.places)]
         way = self._way(route, progress, pose, seconds, fastest)
-        return options, drive, body, way, self._obstacles(odometry, pose, reach), people, W
+        bearing = cmath.phase(way.points[way.targets[0]])
+        if people.places.size:
+            clear = self._monitor.speed_limit(sample.odometry, math.pi, 0.0, 0.0).speed > 0.2
+            reverse = clear and not drive.drift
+            options = self._manoeuvres.in_company(sample.time, odometry.yaw, bearing, reverse)
+        else:
+            options = self._manoeuvres.alone(sample.time, odometry.yaw, bearing)
+        obstacles = self._obstacles(odometry, pose, fastest * seconds)
+        return *options, drive, body, way, obstacles, people
 
     def _way(self, route: Route, progress: int, pose: Pose, seconds: float, fastest: float) -> Way:
         count = math.ceil(seconds * fastest / SPACING)
@@ -141,7 +129,7 @@ class Lookahead:
     def _people(self, start: float, odometry: Pose, reach: float) -> People:
         forecasts = self._senses.forecasts
         if forecasts is None:
-            return People(*[np.empty((SHORT, 0))] * 4)
+            return _NOBODY
         at = np.maximum(start + _TIMES - forecasts.time, 0.0) / STEP
         before = np.minimum(at.astype(int), forecasts.places.shape[1] - 2)
         share = (at - before)[:, None]
@@ -149,12 +137,15 @@ class Lookahead:
             each.T[before] * (1 - share) + each.T[before + 1] * share
             for each in (odometry.local(forecasts.places), forecasts.errors)
         )
-        margins = W.room + W.errors * np.clip(
-            errors, 0.1 * _TIMES[:, None], 0.1 + 0.3 * _TIMES[:, None]
-        )
+        ahead = _TIMES[:, None]  # the bounds keep a bad lesson from making it rash, or freezing it
+        margins = ROOM + ERRORS * np.clip(errors, 0.1 * ahead, 0.1 + 0.3 * ahead)
         radii = np.broadcast_to(forecasts.radii, margins.shape)
-        within = reach * _TIMES[:, None] / _TIMES[-1] + self._settings.body.radius + radii + margins
-        near = (abs(places) < within).any(axis=0)
-        steps = len(_TIMES) if near.any() else SHORT
-        fields = places.real, places.imag, radii, margins
-        return People(*(np.ascontiguousarray(each[:steps, near]) for each in fields))
+        within = reach * ahead / _TIMES[-1] + self._settings.body.radius + radii + margins
+        near = (abs(places) < within + LEAD).any(axis=0)
+        if not near.any():
+            return _NOBODY
+        places, radii, margins = (each.compress(near, axis=1) for each in (places, radii, margins))
+        velocities = np.ascontiguousarray(np.gradient(places, _TIMES, axis=0))
+        return People(
+            places, velocities, radii, margins, PERSON * max(len(radii.T) / FEW, 1.0) ** 0.6
+        )

@@ -1,7 +1,7 @@
 """Trying out manoeuvres, and costing each in seconds. Places are x + iy, in the robot's frame.
 
-A manoeuvre holds a speed and a heading for a while, and then rejoins the route. Its cost is the
-time that it takes, plus what it risks near obstacles and people, plus the time to go from its end.
+A manoeuvre's cost is the time that it takes, plus what it risks near obstacles and people, plus the
+time to go from its end, which the world value function has laid along the route.
 """
 
 import math
@@ -18,7 +18,7 @@ from gvf_nexting.planning.driving.perception.commands import ROLLING
 from gvf_nexting.planning.driving.route import SPACING
 from gvf_nexting.planning.maps import FREE, UNKNOWN
 
-TIMES = np.cumsum([0.0] + [0.1] * 10 + [0.2] * 20)  # seconds at which a rollout's steps begin
+TIMES = np.cumsum([0.0] + [0.1] * 10 + [0.2] * 15)  # seconds at which a rollout's steps begin
 TURN_GAIN = 2.5  # rad/s for each radian of error
 TURN_ON_THE_SPOT = 1.0  # radians off the route's bearing at which the robot stops to turn
 GENTLE = 0.6  # the share of the braking limits that is planned on, which leaves room for lag
@@ -27,23 +27,21 @@ CELL = 0.05  # metres, of the table of nearest obstacles
 TOUCH, NOSE = 0.03, 0.05  # metres beside, and also ahead, at which the collision monitor steps in
 COMFORT = 0.09  # metres beside the robot that are worth a detour
 LEEWAY = 0.3  # and that are worth a small one, as a sudden drift takes this much to counter
+STAY = 1.2  # seconds after arriving for which the goal should be free of people
 ON_ROUTE = 0.15  # metres from the route within which it is known to be allowed
+LANE = 0.08  # metres beside the robot in which a person may make the collision monitor brake
 
-
-class Weights(NamedTuple):
-    comfort: float = 1.0
-    leeway: float = 0.35
-    haste: float = 0.5
-    slow: float = 0.5
-    per_gap: float = 4.0
-    halt: float = 3.0
-    person: float = 50.0
-    change: float = 0.15
-    lane: float = 0.08
-    fade: float = 0.45
-    room: float = 0.25
-    errors: float = 0.9
-    heading: float = 0.5
+# Prices, in seconds. To raise any of them is to keep further away, and to take longer.
+NARROW = 0.35  # for each second's drive with no leeway
+HASTE = 0.5  # for each metre that is driven too fast beside something,
+CAREFUL, PER_GAP = 0.5, 4.0  # which is above this speed, plus this much for each metre of gap
+HALT = 3.0  # for each m/s at which the collision monitor would halt it at once
+BRAKE = 0.7  # for each m/s that the monitor would take off
+HEADING = 0.5  # for each second of turning that is left at the end
+DEPTH = 0.3  # for a radius of overlap with a person, as a share of the price of a touch
+LINGERING = 0.45  # m/s added to the speed at which a person passes, as even a still one may step
+LEAD = 0.25  # seconds of a person's approach added to the margin: it is safer to pass behind
+FADE = 1.1  # seconds ahead at which a risk counts half, since later steps may yet avoid it
 
 
 class Drive(NamedTuple):
@@ -57,7 +55,6 @@ class Drive(NamedTuple):
     turn_rate: float
     drift: complex
     delay: float  # seconds that the collision monitor allows before braking begins
-    intent: float  # the heading that it last chose, or NaN
 
 
 class Way(NamedTuple):
@@ -83,12 +80,13 @@ class Obstacles(NamedTuple):
 
 
 class People(NamedTuple):
-    """Each is (steps, people), at the end of each step of a rollout."""
+    """Each array is (steps, people), at the end of each step of a rollout."""
 
-    x: Floats
-    y: Floats
+    places: Points
+    velocities: Points
     radii: Floats
     margins: Floats  # the gap below which a person begins to cost
+    price: float  # seconds for each metre that it passes a person at a touch
 
 
 @kernel
@@ -113,23 +111,23 @@ def nearest_table(points: Points, reach: float, radius: float) -> NDArray[np.int
 @kernel
 def search(
     manoeuvres: Floats,
+    handicaps: Floats,
     drive: Drive,
     body: Footprint,
     way: Way,
     obstacles: Obstacles,
     people: People,
-    w: Weights,
 ) -> tuple[int, float, float, float]:
     """The best manoeuvre's index, the speed and turn rate that begin it, and how far it gets.
 
-    Each is (seconds, speed, heading, later speed, later heading, handicap). The first is to follow
-    the route, and is taken at once if it risks nothing.
+    The first is to follow the route, and is taken at once if it risks nothing.
     """
     best, least, command = 0, np.inf, (0.0, 0.0, 0.0)
     for i in range(len(manoeuvres)):
-        cost, risk, first = _roll_out(manoeuvres[i], drive, body, way, obstacles, people, least, w)
-        if cost < least:
-            best, least, command = i, cost, first
+        bound = least - handicaps[i]
+        cost, risk, first = _roll_out(manoeuvres[i], drive, body, way, obstacles, people, bound)
+        if cost < bound:
+            best, least, command = i, cost + handicaps[i], first
         if i == 0 and risk == 0:
             break
     return best, command[0], command[1], command[2]
@@ -144,16 +142,12 @@ def _roll_out(
     obstacles: Obstacles,
     people: People,
     bound: float,
-    w: Weights,
 ) -> tuple[float, float, tuple[float, float, float]]:
     """The cost, the risk within it, and the first command. It gives up at a cost of `bound`."""
-    top, points, last, steps = drive.max_speed, way.points, len(way.points) - 1, len(people.x)
+    top, points, last, steps = drive.max_speed, way.points, len(way.points) - 1, len(people.places)
     place, yaw, facing, speed, turn_rate = 0j, 0.0, 1 + 0j, drive.speed, drive.turn_rate
-    progress, risk, weight, first, halted = 0, 0.0, w.person, (0.0, 0.0), False
-    heading, handicap = _phase(points[way.targets[0]]) + manoeuvre[2], manoeuvre[5]
-    duration, push = manoeuvre[0], abs(drive.drift)
-    if not np.isnan(drive.intent):
-        handicap += w.change * min(abs(_wrap(heading - drive.intent)), 1.0)
+    progress, leg, risk, first, halted = 0, 0, 0.0, (0.0, 0.0), False
+    push, arrival = abs(drive.drift), np.inf
     first_gap, touch = _gap(obstacles, body, place, facing), TOUCH + DOUBT * push
     for step in range(steps + 1):
         seconds = TIMES[step]
@@ -166,22 +160,25 @@ def _roll_out(
             min(way.targets[progress] + int(3 * max(off_route - 0.1, 0.0) / SPACING), last)
         ]
         left = math.sqrt(_norm(way.goal - place))
-        if step == steps or (step and left < 1.5 * way.tolerance and speed < 0.5):
+        if step and left < 1.5 * way.tolerance and speed < 0.5:
+            arrival, speed, halted = min(arrival, seconds), 0.0, True
+        if step == steps or seconds >= arrival + STAY * (people.places.size > 0):
             break
         dt = TIMES[step + 1] - seconds
         if not halted:
-            if manoeuvre[1] == 0 and not people.x.size and abs(_wrap(heading - yaw)) < 0.1:
-                duration = 0.0  # it has turned, and there is nothing to wait for
-            if seconds < duration:
-                wanted, error = manoeuvre[1] * top, _wrap(heading - yaw)
-            elif manoeuvre[4]:
-                wanted, error = (
-                    manoeuvre[3] * top,
-                    _wrap(_phase(target - place) + manoeuvre[4] - yaw),
+            while leg < len(manoeuvre) and (
+                seconds >= manoeuvre[leg, 0]
+                or (  # it has turned, and there is nothing to wait for
+                    manoeuvre[leg, 1] == 0 == people.places.size
+                    and abs(_wrap(manoeuvre[leg, 2] - yaw)) < 0.1
                 )
+            ):
+                leg += 1
+            if leg < len(manoeuvre):
+                wanted, error = manoeuvre[leg, 1] * top, _wrap(manoeuvre[leg, 2] - yaw)
             else:
                 braking = math.sqrt(2 * GENTLE * drive.max_acceleration * left)
-                wanted = manoeuvre[3] * min(way.speeds[progress], braking)
+                wanted = min(way.speeds[progress], braking)
                 wanted, error = _pursue(drive, wanted, speed, _phase(target - place), yaw)
             turning = turn_towards(error, drive.max_turn_rate, drive.max_turn_acceleration)
             if step == 0:
@@ -199,35 +196,35 @@ def _roll_out(
             if gap < closest or (
                 off_route > ON_ROUTE and _is_barred(obstacles, body, place + move, ahead)
             ):
-                halted = True
-                risk += w.halt * (0.2 + abs(speed)) * (1 - seconds / TIMES[steps]) ** 2 + 1e-3
+                risk += HALT * (0.2 + abs(speed)) * (1 - seconds / TIMES[steps]) ** 2 + 1e-3
+                speed, halted = 0.0, True
             else:
                 place, facing, yaw = place + move, ahead, yaw + 2 * half
-                crowding = (
-                    w.comfort * max(1 - gap / COMFORT, 0.0)
-                    + w.leeway * max(1 - gap / LEEWAY, 0.0) ** 2
-                )
-                risk += crowding * length / top
-                if gap < LEEWAY:
-                    risk += w.haste * dt * max(speed - w.slow - w.per_gap * gap, 0.0)
-        weight /= 1 + w.fade * dt
-        intrusion, room = _intrusion(people, step, body, place, facing, w.lane)
-        risk += weight * intrusion * dt
+                crowding = max(1 - gap / COMFORT, 0.0) + NARROW * (1 - gap / LEEWAY) ** 2
+                haste = max(speed - CAREFUL - PER_GAP * gap, 0.0) * (gap < LEEWAY)
+                risk += crowding * length / top + HASTE * haste * dt
+        bend, weight = turn_rate / max(speed, top / 2), 1 / (1 + (seconds / FADE) ** 2)
+        intrusion, room = _intrusion(people, step, body, place, facing, speed, bend)
+        risk += weight * people.price * intrusion * dt
         if speed > 0.5 and seconds < 1.5:
             room = min(room, _room_ahead(obstacles, body, place, facing, drive, speed))
         if room < np.inf:  # the collision monitor brakes for what is straight ahead, as it stands
             allowed = stoppable(room - NOSE, drive.max_acceleration, drive.delay)
-            speed = min(speed, max(allowed - drive.max_acceleration * dt, 0.0))
-        if risk + handicap >= bound:
+            allowed = max(allowed - drive.max_acceleration * dt, 0.0)
+            risk += weight * BRAKE * max(speed - allowed, 0.0)
+            speed = min(speed, allowed)
+        if risk >= bound:
             return np.inf, risk, (0.0, 0.0, 0.0)
-    if step == steps:
+    if arrival < np.inf:
+        seconds = arrival
+    else:
         detour = math.sqrt(_norm(target - place)) - math.sqrt(_norm(target - points[progress]))
         seconds += way.to_go[progress] + (detour + 3 * off_route * min(push / top, 1.0)) / top
-        seconds += w.heading * abs(_wrap(_phase(target - place) - yaw)) / drive.max_turn_rate
+        seconds += HEADING * abs(_wrap(_phase(target - place) - yaw)) / drive.max_turn_rate
     return (
-        max(seconds - way.soonest, 0.0) + risk + handicap,
+        max(seconds - way.soonest, 0.0) + risk,
         risk,
-        (first[0], first[1], abs(place) if step == steps else np.inf),
+        (first[0], first[1], abs(place) if arrival == np.inf else np.inf),
     )
 
 
@@ -311,18 +308,28 @@ def _is_barred(obstacles: Obstacles, body: Footprint, place: complex, facing: co
 
 @inline_kernel
 def _intrusion(
-    people: People, step: int, body: Footprint, place: complex, facing: complex, lane: float
+    people: People,
+    step: int,
+    body: Footprint,
+    place: complex,
+    facing: complex,
+    speed: float,
+    bend: float,
 ) -> tuple[float, float]:
-    """Σ (1 − gap / margin)⁴ over the people within their margins, and the free metres ahead."""
+    """Σ (1 − gap / margin)⁴ · passing speed, and the free metres straight on and along the bend."""
     total, room = 0.0, np.inf
-    for k in range(people.x.shape[1]):
-        offset = complex(people.x[step, k], people.y[step, k]) - place
+    for k in range(people.places.shape[1]):
+        offset, velocity = people.places[step, k] - place, people.velocities[step, k]
         radius, margin = people.radii[step, k], people.margins[step, k]
-        if _norm(offset) < (body.radius + radius + max(margin, 0.7)) ** 2:
+        if _norm(offset) < (body.radius + radius + margin + 2 * LEAD) ** 2:
+            approach = -(offset * velocity.conjugate()).real / math.sqrt(_norm(offset) + 1e-9)
+            margin += LEAD * min(max(approach, 0.0), 2.0)
             offset *= facing.conjugate()
             gap = gap_to(body.corners, offset) - body.padding - radius
-            total += min(max(1 - gap / margin, 0.0), 1.0) ** 4 + max(-gap, 0.0) / radius
-            if offset.real > 0 and abs(offset.imag) < body.half_width + radius + lane:
+            depth = min(max(1 - gap / margin, 0.0), 1.0) ** 4 + DEPTH * max(-gap, 0.0) / radius
+            total += depth * (LINGERING + math.sqrt(_norm(velocity - speed * facing)))
+            aside = min(abs(offset.imag), abs(offset.imag - bend * _norm(offset) / 2))
+            if offset.real > 0 and aside < body.half_width + radius + LANE:
                 room = min(room, gap)
     return total, room
 

@@ -48,10 +48,11 @@ def detect(beams: Floats, first: float, step: float) -> tuple[Array, Indices]:
         width = abs(piece[-1] - piece[0]) + spacing
         if width > MAX_WIDTH:
             continue
-        hidden = adjoins[start] and abs(points[(start - 1) % count]) < abs(piece[0]) + NOTCH
-        hidden |= adjoins[end] and abs(points[end]) < abs(piece[-1]) + NOTCH
+        cut_first = adjoins[start] and abs(points[(start - 1) % count]) < abs(piece[0]) + NOTCH
+        cut_last = adjoins[end] and abs(points[end]) < abs(piece[-1]) + NOTCH
+        hidden = cut_first or cut_last
         surface, label = piece[len(piece) // 2], found
-        for other in range(found if width < LEG else 0):
+        for other in range(found if width < LEG and not hidden else 0):
             if is_leg[other] and abs(discs[other].surface - surface) < STRIDE:
                 label = other
         disc = discs[label]
@@ -60,10 +61,12 @@ def detect(beams: Floats, first: float, step: float) -> tuple[Array, Indices]:
             disc.centre, disc.radius = middle * (1 + LEG / 4 / abs(middle)), PERSON
             disc.doubt, is_leg[label] = HIDDEN_NOISE, False
         else:
-            disc.radius = max(width / 2, PERSON * hidden)
-            disc.centre, disc.surface = _centre(piece, disc.radius), surface
+            seen = width / 2 / math.cos(min(len(piece) * abs(step) / 2, 0.7))  # less, from near
+            disc.radius = max(seen, PERSON * hidden)
+            aside = (int(cut_last) - int(cut_first)) * math.copysign(disc.radius - seen, step)
+            disc.centre, disc.surface = _centre(piece, disc.radius, aside), surface
             disc.doubt = (HIDDEN_NOISE if hidden else NOISE) + spacing / 4
-            is_leg[label], found = width < LEG, found + 1
+            is_leg[label], found = width < LEG and not hidden, found + 1
         for i in range(start, end):
             labels[hits[i]] = label
     return discs[:found], labels
@@ -101,10 +104,12 @@ def _behind(start: complex, end: complex, point: complex, step: float) -> float:
 
 
 @kernel
-def _centre(points: Points, radius: float) -> complex:
+def _centre(points: Points, radius: float, aside: float) -> complex:
     """Of the circle of this radius that fits the points best, from behind them."""
     middle = points.sum() / len(points)
-    centre: complex = middle * (1 + 0.8 * radius / (abs(middle) + 1e-9))
+    centre: complex = middle * (
+        1 + complex(0.8 * (radius - abs(aside)), aside) / (abs(middle) + 1e-9)
+    )
     for _ in range(12):
         pull = 0j
         for point in points:

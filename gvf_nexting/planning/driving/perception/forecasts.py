@@ -63,8 +63,7 @@ class TrackForecaster:
         rows = np.zeros(len(tracks), _ROW)
         features, velocity = _features(tracks), tracks["velocity"]
         correction = features @ self._readout
-        pp, pv, vv = (tracks[name][:, None] for name in ("pp", "pv", "vv"))
-        variance = 2 * (pp + HORIZONS * (2 * pv + HORIZONS * vv))
+        variance = _variance(tracks)
         step = math.floor(time / STEP + 0.25)
         if step != self._step and len(tracks):
             rows["id"], rows["step"], rows["velocity"] = tracks["id"], step, velocity
@@ -120,6 +119,14 @@ class TrackForecaster:
                 axis(rows["features"][used]), axis(cumulants[used]), ratios=1.0 * linked[used]
             )
         self._readout = np.einsum("cdf,chd->fh", self._horde.weights, self._basis)
+
+
+def _variance(tracks: Array) -> Floats:
+    """The Kalman filter's, but more for the quick, who veer further, and for any who pause."""
+    pp, pv, vv, speed = (abs(tracks[name][:, None]) for name in ("pp", "pv", "vv", "velocity"))
+    filtered = 2 * (pp + HORIZONS * (2 * pv + HORIZONS * vv))
+    setting_off = 0.35 * HORIZONS * np.exp(-((speed / 0.3) ** 2))
+    return np.asarray(filtered * (0.55 + 0.4 * speed) ** 2 + setting_off**2)
 
 
 def _features(tracks: Array) -> Points:

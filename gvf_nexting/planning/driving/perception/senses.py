@@ -73,7 +73,7 @@ class Senses:
         self.blindness, self.body = BlindnessDetector(), SelfFilter(settings.body)
         self.tracker, self.forecaster = Tracker(), TrackForecaster()
         self.forecasts: TrackForecasts | None = None  # in the odometry frame, if anything moves
-        self.map: OccupancyMap | None = None
+        self.map: OccupancyMap | None = None  # with any keep-out zones as walls
         self._use_lidar, self._slip = settings.use_lidar, SlipEstimator()
         self._calibration = Calibration()
         self._odometry = Watchdog("odometry", settings.odometry_timeout)
@@ -162,7 +162,7 @@ class Senses:
         if self._scan.fault(now):
             return None
         moving, unsteady = self.tracker.see(taken, scan, odometry)
-        movers, self.map = self.tracker.movers, occupancy
+        movers = self.tracker.movers
         self.forecasts = self.forecaster.see(taken, movers) if len(movers) else None
         if moving.any():
             self.blindness.expect(odometry.apply(scan.ends(np.where(moving, np.nan, scan.beams))))

@@ -39,9 +39,12 @@ TRACK = np.dtype(
 )
 AGILITY = 0.15  # m²/s³ of random acceleration; more follows a turn sooner, and is noisier
 NEW_SPEED = 1.2  # m/s, the standard deviation of a velocity yet to be measured
+WILD = 2.5  # standard deviations beyond which a miss is more likely a mix-up than a swerve
+SUSPECT = 1.0  # and by which a newcomer must seem to move; fewer takes more posts for people
 SLOW = 0.18  # m/s below which a thing stands still
 LINGER = 1.0  # seconds of standing still after which it is an obstacle like any other
-COAST, BRIEFLY = 1.5, 0.25  # seconds for which a track outlives its returns: if hidden, and if not
+PAUSE = 5.0  # and after which it is no longer forecast, though it might yet walk on
+COAST, BRIEFLY = 2.5, 0.25  # seconds for which a track outlives its returns: if hidden, and if not
 BASELINE = 0.35  # seconds, at least, between two scans that are compared
 # The error in a bearing, plus a share of any turn, as no scan is timed exactly. More finds
 # distant people later; less takes distant posts for people.
@@ -71,7 +74,7 @@ class Tracker:
 
     def see(self, time: float, scan: Scan, odometry: Pose) -> tuple[NDArray[np.bool_], ...]:
         """Which beams hit something that moves, and which hit something that may."""
-        if not -BRIEFLY < time - self.time < COAST:
+        if not -BRIEFLY < time - self.time < LINGER:
             self.forget()
         x, y, first, step = scan.fan(odometry)
         view = _View(time, scan.beams, complex(x, y), first, step, scan.reach)
@@ -87,10 +90,14 @@ class Tracker:
             self._tracks, discs, view, earlier, elapsed, aim, self._next_id
         )
         self._next_id, self.time = self._next_id + len(discs), time
-        self.movers = self._tracks[self._tracks["moving"] > 0]
-        if len(self.movers):
+        tracks, proven = self._tracks, self._tracks["moving"] > 0
+        if proven.any():
             self._last_mover = time
-        return moving[labels], (labels >= 0) & (time - self._last_mover < COMPANY)
+        in_company = time - self._last_mover < COMPANY
+        # Someone who steps out from behind another may be too near to wait for proof.
+        brisk = abs(tracks["velocity"]) > SLOW + SUSPECT * np.sqrt(tracks["vv"])
+        self.movers = tracks[proven | (brisk & (tracks["age"] < 1.0) & proven.any())]
+        return moving[labels], (labels >= 0) & in_company
 
 
 @kernel
@@ -118,14 +125,14 @@ def _follow(
         blur = aim * abs(disc.surface - view.lidar) / BASELINE + 1.5 * math.sqrt(track.vv)
         speed = abs(track.velocity)
         if track.moving > 0:
-            track.moving = LINGER if speed > SLOW else track.moving
+            track.moving = PAUSE if speed > SLOW else track.moving
         elif speed > max(SLOW, blur * (track.age < 2), blur - 0.3) and (
             entered or _is_open(view, track.mark)
         ):
-            track.moving = LINGER
+            track.moving = PAUSE
         if track.mark_age > 2.0:
             track.mark, track.mark_age = disc.surface, 0.0
-        moving[i] = track.moving > 0
+        moving[i] = track.moving > PAUSE - LINGER
     count = 0
     for track in after:
         hidden = track.moving > 0 and track.unseen < COAST and not _is_open(view, track.position)
@@ -163,7 +170,9 @@ def _predict(track: Record, dt: float) -> None:
 
 @kernel
 def _correct(track: Record, disc: Record, dt: float) -> None:
-    miss, variance = disc.centre - track.position, track.pp + disc.doubt**2
+    doubt = disc.doubt + abs(disc.radius - track.radius)  # it may be two, that have merged
+    miss, variance = disc.centre - track.position, track.pp + doubt**2
+    variance = max(variance, abs(miss) ** 2 / WILD**2)
     track.position += miss * track.pp / variance
     track.velocity += miss * track.pv / variance
     track.vv -= track.pv**2 / variance
@@ -183,7 +192,7 @@ def _pair(tracks: Array, discs: Array) -> Indices:
         for k, track in enumerate(tracks):
             miss, variance = disc.centre - track.position, track.pp + disc.doubt**2 + 0.05**2
             squared = miss.real**2 + miss.imag**2
-            if squared < min(14 * variance, 0.8):
+            if squared < min(14 * variance, 1.2):
                 costs[i, k] = squared / variance + 2 * math.log(variance)
     owners = np.full(len(discs), -1)
     for _ in range(3):  # each round pairs those that are each other's best
