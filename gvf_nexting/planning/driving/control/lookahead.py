@@ -31,7 +31,7 @@ from gvf_nexting.planning.driving.status import Command
 from gvf_nexting.planning.maps import OccupancyMap
 
 Problem = tuple[Floats, Floats, Drive, Footprint, Way, Obstacles, People]
-PERSON = 17.0  # the price of passing someone at a touch; more is safer, and slower
+PERSON = 23.0  # the price of passing someone at a touch; more is safer, and slower
 FEW = 5  # people, beyond whom the price rises, since a crowd leaves fewer ways out
 ROOM, ERRORS = 0.3, 0.8  # a person's margin: these metres, plus this many expected errors
 PROBE_SPACING = 0.2  # metres along a polygon's sides

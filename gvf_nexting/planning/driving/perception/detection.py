@@ -41,7 +41,8 @@ def detect(beams: Floats, first: float, step: float) -> tuple[Array, Indices]:
     _part_at_notches(points, parted, step)
 
     discs, labels, found = np.zeros(count, DISC), np.full(len(beams), -1), 0
-    edges, is_leg = np.flatnonzero(parted), np.zeros(count, np.bool_)
+    edges = np.flatnonzero(parted)
+    is_leg, is_hidden = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
     for start, end in zip(edges[:-1], edges[1:]):  # noqa: B905, RUF007
         piece = points[start:end]
         spacing = abs(piece[0] * step)
@@ -51,9 +52,12 @@ def detect(beams: Floats, first: float, step: float) -> tuple[Array, Indices]:
         cut_first = adjoins[start] and abs(points[(start - 1) % count]) < abs(piece[0]) + NOTCH
         cut_last = adjoins[end] and abs(points[end]) < abs(piece[-1]) + NOTCH
         hidden = cut_first or cut_last
-        surface, label = piece[len(piece) // 2], found
-        for other in range(found if width < LEG and not hidden else 0):
-            if is_leg[other] and abs(discs[other].surface - surface) < STRIDE:
+        inner = piece[max(len(piece) // 2 - 1, 0) : len(piece) // 2 + 2]
+        surface, label = complex(inner.sum()) / len(inner), found
+        for other in range(found if width < LEG else 0):
+            # Two slivers that wider things hide are more likely two people than two legs.
+            slivers = hidden and is_hidden[other] and not (other == found - 1 and adjoins[start])
+            if is_leg[other] and not slivers and abs(discs[other].surface - surface) < STRIDE:
                 label = other
         disc = discs[label]
         if label < found:
@@ -66,7 +70,7 @@ def detect(beams: Floats, first: float, step: float) -> tuple[Array, Indices]:
             aside = (int(cut_last) - int(cut_first)) * math.copysign(disc.radius - seen, step)
             disc.centre, disc.surface = _centre(piece, disc.radius, aside), surface
             disc.doubt = (HIDDEN_NOISE if hidden else NOISE) + spacing / 4
-            is_leg[label], found = width < LEG and not hidden, found + 1
+            is_leg[label], is_hidden[label], found = width < LEG, hidden, found + 1
         for i in range(start, end):
             labels[hits[i]] = label
     return discs[:found], labels
@@ -123,10 +127,10 @@ def sees_through(beams: Floats, first: float, step: float, point: complex) -> bo
     """Whether the beams reach well past a point, and past a little to either side of it."""
     distance, turn = abs(point) + 1e-9, math.tau / abs(step)
     middle = (math.atan2(point.imag, point.real) - first) / step
-    spread, passed = math.ceil(min(0.07 / distance, 1.0) / abs(step) + 0.5), 0
+    spread, passed = math.ceil(min(0.09 / distance, 1.0) / abs(step) + 0.5), 0
     for k in range(-spread, spread + 1):
         index = int((middle + k + 0.5) % turn)
-        if index >= len(beams) or beams[index] < distance + 0.08:
+        if index >= len(beams) or beams[index] < distance + 0.11:
             return False
         passed += int(not np.isnan(beams[index]))
     return passed > spread

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gvf_nexting.common.arrays import Array, Floats, Indices, Record
 from gvf_nexting.common.jit import kernel
 from gvf_nexting.planning.driving.geometry import Pose, wrap
-from gvf_nexting.planning.driving.perception.detection import detect, sees_through
+from gvf_nexting.planning.driving.perception.detection import HIDDEN_NOISE, detect, sees_through
 from gvf_nexting.planning.driving.scan import Scan
 
 TRACK = np.dtype(
@@ -34,6 +34,8 @@ TRACK = np.dtype(
         ("moving", float),  # seconds for which it will still count as moving
         ("mark", complex),  # where its surface was a moment ago
         ("mark_age", float),
+        ("shown", np.bool_),  # whether the last scan showed it moving; it takes two to prove it
+        ("whole", np.bool_),  # and showed all of it, as it never does a piece of wall
     ],
     align=True,
 )
@@ -90,14 +92,20 @@ class Tracker:
             self._tracks, discs, view, earlier, elapsed, aim, self._next_id
         )
         self._next_id, self.time = self._next_id + len(discs), time
-        tracks, proven = self._tracks, self._tracks["moving"] > 0
-        if proven.any():
+        self.movers = _movers(self._tracks)
+        if len(self.movers):
             self._last_mover = time
-        in_company = time - self._last_mover < COMPANY
-        # Someone who steps out from behind another may be too near to wait for proof.
-        brisk = abs(tracks["velocity"]) > SLOW + SUSPECT * np.sqrt(tracks["vv"])
-        self.movers = tracks[proven | (brisk & (tracks["age"] < 1.0) & proven.any())]
-        return moving[labels], (labels >= 0) & in_company
+        return moving[labels], (labels >= 0) & (time - self._last_mover < COMPANY)
+
+
+def _movers(tracks: Array) -> Array:
+    """Those proven to move, and among them any who seem to, as there is no time for proof."""
+    proven = tracks["moving"] > 0
+    if not proven.any():
+        return tracks[:0]
+    brisk = abs(tracks["velocity"]) > SLOW + SUSPECT * np.sqrt(tracks["vv"])
+    newcomers = brisk & tracks["whole"] & (tracks["age"] < 1.0)
+    return np.asarray(tracks[proven | tracks["shown"] | newcomers])
 
 
 @kernel
@@ -124,12 +132,12 @@ def _follow(
         entered = _is_open(earlier, disc.surface)
         blur = aim * abs(disc.surface - view.lidar) / BASELINE + 1.5 * math.sqrt(track.vv)
         speed = abs(track.velocity)
-        if track.moving > 0:
-            track.moving = PAUSE if speed > SLOW else track.moving
-        elif speed > max(SLOW, blur * (track.age < 2), blur - 0.3) and (
+        shown = speed > max(SLOW, blur * (track.age < 2), blur - 0.3) and (
             entered or _is_open(view, track.mark)
-        ):
+        )
+        if (shown and track.shown) or (track.moving > 0 and speed > SLOW):
             track.moving = PAUSE
+        track.shown, track.whole = shown, disc.doubt < HIDDEN_NOISE
         if track.mark_age > 2.0:
             track.mark, track.mark_age = disc.surface, 0.0
         moving[i] = track.moving > PAUSE - LINGER
