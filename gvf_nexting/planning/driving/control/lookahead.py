@@ -31,7 +31,7 @@ from gvf_nexting.planning.driving.status import Command
 from gvf_nexting.planning.maps import OccupancyMap
 
 Problem = tuple[Floats, Floats, Drive, Footprint, Way, Obstacles, People]
-PERSON = 23.0  # the price of passing someone at a touch; more is safer, and slower
+PERSON = 15.0  # the price of passing someone at a touch; more is safer, and slower
 FEW = 5  # people, beyond whom the price rises, since a crowd leaves fewer ways out
 ROOM, ERRORS = 0.3, 0.8  # a person's margin: these metres, plus this many expected errors
 PROBE_SPACING = 0.2  # metres along a polygon's sides
@@ -147,5 +147,5 @@ class Lookahead:
         places, radii, margins = (each.compress(near, axis=1) for each in (places, radii, margins))
         velocities = np.ascontiguousarray(np.gradient(places, _TIMES, axis=0))
         return People(
-            places, velocities, radii, margins, PERSON * max(len(radii.T) / FEW, 1.0) ** 0.6
+            places, velocities, radii, margins, PERSON * max(len(radii.T) / FEW, 1.0) ** 0.8
         )
