@@ -16,7 +16,7 @@ from gvf_nexting.sim.people import Crowd
 from gvf_nexting.sim.robot import Robot
 from gvf_nexting.sim.world import Box, SlowPatch, World
 
-RATE, STEPS, TRIPS = 20, 20, 4  # forecasts are for one second ahead
+RATE, STEPS, TRIPS = 20, 20, 3  # forecasts are for one second ahead
 ROBOTS = {  # the delay, the wheels' time constant, and the share of its speed that it makes
     "0.1 s late": (0.1, 0.0, 1.0),
     "0.2 s late in all": (0.1, 0.1, 1.0),
@@ -50,7 +50,7 @@ def errors(commands, delay, motor_lag, grip):
         velocities.append((robot.speed, robot.turn_rate))
     velocities, fixed, misses = np.array(velocities), delayed(commands, MOTOR_LAG), []
     horizons = np.arange(1, STEPS + 1) / RATE
-    forecaster = Forecaster(["v", "w", "cmd_v", "cmd_w"], RATE, [1.0], inputs=["cmd_v", "cmd_w"])
+    forecaster = Forecaster(["v", "w"], RATE, [1.0], inputs=["cmd_v", "cmd_w"])
     for now in range(1, len(commands) - STEPS):
         forecaster.step([*velocities[now - 1], *commands[now]])
         ahead = slice(now, now + STEPS)

@@ -130,7 +130,7 @@ def sees_through(beams: Floats, first: float, step: float, point: complex) -> bo
     spread, passed = math.ceil(min(0.09 / distance, 1.0) / abs(step) + 0.5), 0
     for k in range(-spread, spread + 1):
         index = int((middle + k + 0.5) % turn)
-        if index >= len(beams) or beams[index] < distance + 0.11:
+        if index >= len(beams) or beams[index] < distance + 0.08:
             return False
         passed += int(not np.isnan(beams[index]))
     return passed > spread

@@ -47,7 +47,7 @@ SLOW = 0.18  # m/s below which a thing stands still
 LINGER = 1.0  # seconds of standing still after which it is an obstacle like any other
 PAUSE = 5.0  # and after which it is no longer forecast, though it might yet walk on
 COAST, BRIEFLY = 2.5, 0.25  # seconds for which a track outlives its returns: if hidden, and if not
-BASELINE = 0.35  # seconds, at least, between two scans that are compared
+BASELINE = 0.45  # seconds, at least, between two scans that are compared
 # The error in a bearing, plus a share of any turn, as no scan is timed exactly. More finds
 # distant people later; less takes distant posts for people.
 AIM, TIMING = 0.01, 0.15
@@ -130,7 +130,7 @@ def _follow(
         else:
             _correct(track, disc, elapsed)
         entered = _is_open(earlier, disc.surface)
-        blur = aim * abs(disc.surface - view.lidar) / BASELINE + 1.5 * math.sqrt(track.vv)
+        blur = aim * abs(disc.surface - view.lidar) / BASELINE + math.sqrt(track.vv)
         speed = abs(track.velocity)
         shown = speed > max(SLOW, blur * (track.age < 2), blur - 0.3) and (
             entered or _is_open(view, track.mark)
