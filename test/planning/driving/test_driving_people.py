@@ -98,8 +98,8 @@ def test_the_search_picks_what_plain_numpy_does(footprint, monkeypatch):
     chosen = set()
     for problem in problems[::4]:
         best, *command, _ = search(*problem)
-        costs, risks, *first = rollouts_numpy.costs(*problem)
-        assert costs[best] == pytest.approx(costs.min()) or (best == risks[0] == 0)
+        costs, _, *first = rollouts_numpy.costs(*problem)
+        assert costs[best] == pytest.approx(costs.min())
         assert command == pytest.approx([each[best] for each in first], abs=1e-9)
         chosen.add(best)
     assert len(chosen) > 5

@@ -23,7 +23,7 @@ def test_a_walker_is_published_with_a_forecast(ros):
 
 
 def test_a_bad_footprint_stops_start_up_with_the_reason(ros):
-    node = ros.start("planner_node", footprint="[[0.4, 0.2], [0.4, -0.2]]")
+    node = ros.start("planner_node", footprint='"[[0.4, 0.2], [0.4, -0.2]]"')
     assert node.wait(timeout=120) == 1
     assert "it has 2 corners" in node.output
     assert "Traceback" not in node.output

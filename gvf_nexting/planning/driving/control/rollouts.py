@@ -120,16 +120,14 @@ def search(
 ) -> tuple[int, float, float, float]:
     """The best manoeuvre's index, the speed and turn rate that begin it, and how far it gets.
 
-    The first is to follow the route, and is taken at once if it risks nothing.
+    Put the likeliest first, as each is given up once it cannot beat the best so far.
     """
     best, least, command = 0, np.inf, (0.0, 0.0, 0.0)
     for i in range(len(manoeuvres)):
         bound = least - handicaps[i]
-        cost, risk, first = _roll_out(manoeuvres[i], drive, body, way, obstacles, people, bound)
+        cost, _, first = _roll_out(manoeuvres[i], drive, body, way, obstacles, people, bound)
         if cost < bound:
             best, least, command = i, cost + handicaps[i], first
-        if i == 0 and risk == 0:
-            break
     return best, command[0], command[1], command[2]
 
 
