@@ -131,7 +131,7 @@ class Trip:
             return STOP
         if self.follower.off_route > OFF_ROUTE and self._answer:  # it may be dodging: drive on
             self.request, self._answer = Request(self.request.goals, self.request.since), None
-        if self.status == BLIND:  # the lidar's fault, and not the place's
+        if self.status == BLIND or self.follower.at_goal:  # neither delay is the place's doing
             self._recorder.discard()
         elif event := self._recorder.record(sample, self.follower.route):
             self.events.append(event)

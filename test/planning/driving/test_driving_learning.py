@@ -184,7 +184,7 @@ def test_it_learns_with_no_map():
 
 
 @pytest.mark.parametrize(
-    "feature", [CARPET, Drift(Box(2.3, 0.0, 5.7, 2.5), (0.0, 0.2)), Barrier(NEAR_DOOR)]
+    "feature", [CARPET, Drift(Box(2.0, 0.0, 6.0, 2.5), (0.0, 0.2)), Barrier(NEAR_DOOR)]
 )
 def test_practice_makes_trips_to_new_goals_faster_and_predictable(feature):
     navigator, robot = setup(room(*TWO_DOORS), feature, control_rate=10.0, memory=1e5)

@@ -85,7 +85,7 @@ def test_an_impossible_goal_fails_at_once_with_its_reason(goal, reason):
 
 def test_a_new_goal_replaces_the_old_one():
     navigator, robot = cruising()
-    assert drive(navigator, robot, Pose(1.0, 3.0, 0.0)).track[:, 0].max() < 1.75  # a U-turn
+    assert drive(navigator, robot, Pose(1.0, 3.0, 0.0)).track[:, 0].max() < 1.6
     assert robot.pose.distance(Pose(1.0, 3.0, 0.0)) < 0.1
 
 

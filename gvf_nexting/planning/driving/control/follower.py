@@ -48,7 +48,8 @@ class Follower:
         if self.at_goal or len(points) < 2:
             return 0.0 if goal.yaw is None else self._turn_time(goal.yaw - pose.yaw)
         target = points[self._targets[self.progress]]
-        first_turn = max(abs(_bearing(pose, target)) - TURN_ON_THE_SPOT / 2, 0.0)
+        # It sets off during the last of the turn, at two thirds of its speed on average.
+        first_turn = max(abs(_bearing(pose, target)) - 2 / 3 * TURN_ON_THE_SPOT, 0.0)
         seconds = float(self.route.times[-1] - self.route.times[self.progress])
         seconds += first_turn / self._settings.max_turn_rate
         speed = self._settings.max_speed  # starting and stopping each lose half their duration

@@ -83,14 +83,15 @@ class Lookahead:
         people = self._people(sample.time + MOTOR_LAG, odometry, fastest * TIMES[-1])
         seconds = TIMES[len(people.places)]
         way = self._way(route, progress, pose, seconds, fastest)
+        obstacles = self._obstacles(odometry, pose, fastest * seconds)
         bearing = cmath.phase(way.points[way.targets[0]])
         if people.places.size:
             clear = self._monitor.speed_limit(sample.odometry, math.pi, 0.0, 0.0).speed > 0.2
             reverse = clear and not drive.drift
             options = self._manoeuvres.in_company(sample.time, odometry.yaw, bearing, reverse)
         else:
-            options = self._manoeuvres.alone(sample.time, odometry.yaw, bearing)
-        obstacles = self._obstacles(odometry, pose, fastest * seconds)
+            can_spin = bool((abs(obstacles.points) > body.radius + LEEWAY / 2).all())
+            options = self._manoeuvres.alone(sample.time, odometry.yaw, bearing, can_spin)
         return *options, drive, body, way, obstacles, people
 
     def _way(self, route: Route, progress: int, pose: Pose, seconds: float, fastest: float) -> Way:

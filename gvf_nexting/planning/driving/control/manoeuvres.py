@@ -9,9 +9,11 @@ import itertools
 import numpy as np
 
 from gvf_nexting.common.arrays import Floats
+from gvf_nexting.planning.driving.control.rollouts import TURN_ON_THE_SPOT
 
 LEGS = 3
 HANDICAP = 0.02  # seconds that a new manoeuvre must gain; more dithers less
+LOOP = 1.0  # and more for each radian, to loop round when it could turn on the spot
 VARIED, FRESH = 2000, 3000  # manoeuvres a second; more finds a way through a crowd sooner
 _TURNS = 0.07, 0.18, 0.35, 0.6, 0.9, 1.3, 1.8, 2.5
 _HEADINGS = 0.0, *(sign * turn for turn in _TURNS for sign in (1, -1))
@@ -40,10 +42,13 @@ class Manoeuvres:
     def keep(self, chosen: Floats) -> None:
         self._kept = chosen + self._origin
 
-    def alone(self, now: float, yaw: float, bearing: float) -> tuple[Floats, Floats]:
+    def alone(
+        self, now: float, yaw: float, bearing: float, can_spin: bool
+    ) -> tuple[Floats, Floats]:
         """One swerve to either side of the route's bearing is enough where nothing moves."""
         self._origin = np.array([now, 0.0, yaw])
-        return _ALONE + np.array([0.0, 0.0, bearing]), _ALONE_HANDICAPS
+        looping = LOOP * max(abs(bearing) - TURN_ON_THE_SPOT, 0.0) * (_ALONE[:, 0, 1] > 0)
+        return _ALONE + np.array([0.0, 0.0, bearing]), _ALONE_HANDICAPS + can_spin * looping
 
     def in_company(
         self, now: float, yaw: float, bearing: float, reverse: bool

@@ -134,7 +134,7 @@ class Guide:
             return False
         ends = np.concatenate([graph.starts[doors], graph.ends[doors]])
         distances, beams = sighting.scan.beside(ends.view(float).reshape(-1, 2), sighting.pose)
-        reached = np.minimum(beams.min(axis=1), sighting.scan.reach)
+        reached = np.minimum(np.fmin(*beams.T), sighting.scan.reach)  # one beam may be lost
         seen = doors[(reached > distances + WIDTH / 4).reshape(2, -1).all(axis=0)]
         same = np.isin(graph.starts[doors], graph.starts[seen])
         same |= np.isin(graph.ends[doors], graph.ends[seen])
