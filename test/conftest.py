@@ -13,6 +13,9 @@ import pytest
 
 from gvf_nexting.ros.isolation import private_domain
 
+# As in the package's own processes, whose results the tests compare with theirs to the last bit.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def shared_data():

@@ -18,7 +18,7 @@ SPEEDS = LinearSegmentedColormap.from_list("speeds", ["#c1121f", "#7b4fa3", "#00
 
 def draw_trips(trips: dict[str, TripRecord], file: BinaryIO) -> None:
     """One panel for each titled trip, as a PNG."""
-    figure = Figure(figsize=(4.4 * len(trips), 3.0), dpi=100, layout="constrained")
+    figure = Figure(figsize=(4.0 * len(trips) + 1.2, 3.0), dpi=100, layout="constrained")
     top_speed = max(speed for trip in trips.values() for *_, speed in trip.track)
     for index, (title, trip) in enumerate(trips.items()):
         axes = figure.add_subplot(1, len(trips), index + 1)
