@@ -26,7 +26,11 @@ signal.signal(signal.SIGTERM, lambda *_: exit())
 node = rclpy.create_node("relay")
 node.create_subscription(Imu, "imu", node.create_publisher(Imu, "out", 200).publish, qos_profile_sensor_data)
 node.create_timer(1.0, lambda: None)  # lets Python see the signal
-rclpy.spin(node)
+try:
+    rclpy.spin(node)
+finally:  # or DDS would look for it during the next starts
+    node.destroy_node()
+    rclpy.shutdown()
 """  # noqa: E501
 TURTLEBOT = {
     "imu": (live.imu, 200),
