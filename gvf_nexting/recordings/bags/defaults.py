@@ -42,7 +42,7 @@ def default_selectors(sources: Sequence[Source]) -> tuple[list[str], list[str]]:
     if not choice.selectors:
         choice.add_whole(commands, _MAX_OTHER_SIGNALS)
     elif commands:
-        choice.skipped["commands are not forecast, but can help as --inputs"] = commands
+        choice.skipped["commands are not forecast, but are the default --inputs"] = commands
     notes = [
         f"Skipped {listed(source.name for source in skipped)}: {reason}."
         for reason, skipped in choice.skipped.items()

@@ -112,7 +112,7 @@ class Table(Recording):
         if skipped := sorted(set(offered).difference(numbers)):
             notes += [f"Skipped {listed(skipped, 6)}: stamps, counters and covariances."]
         if skipped := sorted(set(numbers).difference(signals, inputs)):
-            notes += [f"Skipped {listed(skipped, 6)}: commands, which can help as --inputs."]
+            notes += [f"Skipped {listed(skipped, 6)}: commands, which are the default --inputs."]
         return signals, notes
 
     def _stored(self, blocks: Iterable[Rows]) -> ColumnStore:
