@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats
 from gvf_nexting.common.errors import NextingError, NoPath
-from gvf_nexting.planning.driving.geometry import Pose
+from gvf_nexting.planning.driving.geometry import Pose, as_complex
 from gvf_nexting.planning.driving.layers import Layers
 from gvf_nexting.planning.driving.learning.attempts import Attempt, Event, TripEnd
 from gvf_nexting.planning.driving.learning.guide import Guide
@@ -191,7 +191,7 @@ class Router:
             self._outdated = True
         elif len(new) and not self._outdated and self.answer and self.answer.route:
             route = self.answer.route.points[::2]
-            gaps = np.abs(_complex(new)[:, None] - _complex(route))
+            gaps = np.abs(as_complex(new)[:, None] - as_complex(route))
             self._outdated = bool(gaps.min() < self._settings.robot_radius + IN_THE_WAY)
 
     def _answer(self, request: Request, pose: Pose) -> Answer:
@@ -285,7 +285,7 @@ class Router:
             except (GoalBlocked, Unreachable):
                 if choice.goal is None or not left:
                     raise
-        metres = np.abs(np.diff(_complex(plan.points), prepend=pose.position)).cumsum()
+        metres = np.abs(np.diff(as_complex(plan.points), prepend=pose.position)).cumsum()
         route = Route.through(goal, plan.points, metres / settings.max_speed, settings.max_speed)
         seconds = choice.delays / guide.experience.usual_speed
         return route.delayed(guide.experience.usual_pace, choice.places, seconds)
@@ -297,7 +297,3 @@ def _is_detour(route: Route, other: Route, pose: Pose) -> bool:
     metres = (len(route.points) - len(other.points) + passed) * SPACING
     seconds = route.times[-1] - other.times[-1] + other.times[passed]
     return bool(max(metres, seconds * route.speeds.max()) > DETOUR)
-
-
-def _complex(points: Floats) -> NDArray[np.complex128]:
-    return np.asarray(points[:, 0] + 1j * points[:, 1])

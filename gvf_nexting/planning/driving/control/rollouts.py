@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gvf_nexting.common.arrays import Floats, Indices, Points
 from gvf_nexting.common.jit import inline_kernel, kernel
+from gvf_nexting.nexting.readings import clip
 from gvf_nexting.planning.driving.control.collision_monitor import DOUBT, stoppable
 from gvf_nexting.planning.driving.footprint import Footprint, gap_to
 from gvf_nexting.planning.driving.perception.commands import ROLLING
@@ -181,8 +182,8 @@ def _roll_out(
             turning = turn_towards(error, drive.max_turn_rate, drive.max_turn_acceleration)
             if step == 0:
                 first = wanted, turning
-            faster = _clip(wanted - speed, drive.max_acceleration * dt)
-            sharper = _clip(turning - turn_rate, drive.max_turn_acceleration * dt)
+            faster = clip(wanted - speed, drive.max_acceleration * dt)
+            sharper = clip(turning - turn_rate, drive.max_turn_acceleration * dt)
             mean, half = speed + 0.7 * faster, (turn_rate + 0.7 * sharper) * dt / 2
             speed, turn_rate = speed + faster, turn_rate + sharper
             turn = complex(1 - half * half / 2, half - half**3 / 6)
@@ -235,7 +236,7 @@ def _pursue(
         error = _wrap(course - yaw)
         return wanted * max(1 - (error / TURN_ON_THE_SPOT) ** 2, 0.0), error
     top, drift = drive.max_speed, drive.drift * complex(math.cos(course), -math.sin(course))
-    aside = _clip(-drift.imag, MAX_CRAB * top)
+    aside = clip(-drift.imag, MAX_CRAB * top)
     most = math.sqrt(top**2 - aside**2)
     soon = min(wanted, speed + 0.15)
     error = _wrap(course + math.atan2(aside, min(max(soon - drift.real, soon / 2), most)) - yaw)
@@ -345,8 +346,3 @@ def _phase(z: complex) -> float:
 @inline_kernel
 def _wrap(angle: float) -> float:
     return angle - math.tau * math.floor(angle / math.tau + 0.5)
-
-
-@inline_kernel
-def _clip(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
